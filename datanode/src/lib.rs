@@ -1,0 +1,1 @@
+//! The dfs datanode: replica store and data pipelines.

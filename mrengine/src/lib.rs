@@ -1,0 +1,1 @@
+//! MapReduce for dfs: job API, tasks, shuffle and scheduler.

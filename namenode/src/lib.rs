@@ -1,0 +1,1 @@
+//! The dfs namenode: namespace, block map and replicated log.

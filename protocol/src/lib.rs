@@ -1,0 +1,1 @@
+//! What the processes of a dfs cluster must agree on.

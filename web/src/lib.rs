@@ -1,0 +1,1 @@
+//! WebHDFS for dfs.
