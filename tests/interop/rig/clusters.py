@@ -1,0 +1,113 @@
+"""Running clusters, dfs or Apache HDFS, on free loopback ports."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+from xml.etree import ElementTree
+
+from rig.cache import DFS_BIN
+from rig.java import SHORT_LIVED, SOURCES, java
+from rig.process import Argument, Finished, Server, run
+
+Settings = Mapping[str, str]
+
+
+class Cluster:
+    """What a client needs to know of a cluster. Leaving a `with` block kills it and deletes its data."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.data = folder / "data"
+        self.conf_dir = folder / "conf"
+        self.servers: list[Server] = []
+        self.address = ""
+        self.http_address = ""
+        self.data.mkdir(parents=True)
+
+    @property
+    def url(self) -> str:
+        return f"hdfs://{self.address}"
+
+    def env(self, user: str | None = None) -> dict[str, str]:
+        """The variables that make this the default cluster of any client, acting as `user`."""
+        return {"HADOOP_CONF_DIR": str(self.conf_dir)} | ({"HADOOP_USER_NAME": user} if user else {})
+
+    def dfs(self, *args: Argument, user: str | None = None, stdin: bytes = b"", check: bool = True) -> Finished:
+        """Runs our binary against this cluster."""
+        return run([DFS_BIN, *args], env=self.env(user), stdin=stdin, check=check)
+
+    def hadoop_fs(self, *args: Argument, user: str | None = None, stdin: bytes = b"", check: bool = True) -> Finished:
+        """Runs Hadoop's own shell against this cluster."""
+        command = java("org.apache.hadoop.fs.FsShell", "-fs", self.url, *args)
+        return run(command, env=self.env(user), stdin=stdin, check=check)
+
+    def _start(self, name: str, command: Sequence[Argument]) -> Server:
+        try:
+            self.servers.append(Server(command, self.folder / f"{name}.log"))
+        except BaseException:
+            self.stop()
+            raise
+        return self.servers[-1]
+
+    def _announce(self, url: str, http_address: str | None = None) -> None:
+        self.address = url.removeprefix("hdfs://")
+        self.http_address = http_address or self.address
+        site = ElementTree.Element("configuration")
+        default_fs = ElementTree.SubElement(site, "property")
+        ElementTree.SubElement(default_fs, "name").text = "fs.defaultFS"
+        ElementTree.SubElement(default_fs, "value").text = self.url
+        self.conf_dir.mkdir()
+        ElementTree.ElementTree(site).write(self.conf_dir / "core-site.xml")
+
+    def stop(self) -> None:
+        for server in self.servers:
+            server.kill()
+        shutil.rmtree(self.data, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def definitions(settings: Settings | None) -> list[str]:
+    """`settings` as the `-D` arguments that both dfs and Hadoop's tools take."""
+    return [word for key, value in (settings or {}).items() for word in ("-D", f"{key}={value}")]
+
+
+class Dfs(Cluster):
+    """`dfs cluster`: every node in one process."""
+
+    def __init__(self, folder: Path, settings: Settings | None = None, datanodes: int = 3) -> None:
+        super().__init__(folder)
+        options: list[Argument] = ["--dir", self.data, "--listen", "127.0.0.1:0", "--datanodes", str(datanodes)]
+        self._announce(self._start("cluster", [DFS_BIN, "cluster", *options, *definitions(settings)]).ready)
+
+
+class DfsNodes(Cluster):
+    """dfs with a process for each node, so that one can be killed. `datanodes` is keyed by address."""
+
+    def __init__(self, folder: Path, settings: Settings | None = None, datanodes: int = 3) -> None:
+        super().__init__(folder)
+
+        def start(role: str, name: str, *more: str) -> Server:
+            options: list[Argument] = ["--dir", self.data / name, "--listen", "127.0.0.1:0", *more]
+            return self._start(name, [DFS_BIN, role, *options, *definitions(settings)])
+
+        self._announce(start("namenode", "namenode").ready)
+        started = [start("datanode", f"datanode{n}", "--namenode", self.address) for n in range(datanodes)]
+        self.datanodes = {server.ready: server for server in started}
+
+
+class Hdfs(Cluster):
+    """Apache HDFS: its minicluster, which is the real servers in one JVM."""
+
+    def __init__(
+        self, folder: Path, settings: Settings | None = None, datanodes: int = 3, flags: Sequence[str] = SHORT_LIVED
+    ) -> None:
+        super().__init__(folder)
+        args: list[Argument] = [*definitions(settings), self.data, str(datanodes)]
+        command = java("MiniCluster", *args, sources=[SOURCES / "cluster"], flags=flags)
+        self._announce(*self._start("hdfs", command).ready.split())
