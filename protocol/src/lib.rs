@@ -1,1 +1,32 @@
-//! What the processes of a dfs cluster must agree on.
+//! What the processes of a dfs cluster must agree on: framing, messages, errors, checksums, settings and tokens.
+
+pub mod acl;
+mod block;
+pub mod checksum;
+mod clock;
+mod config;
+pub mod delimited;
+mod directory;
+mod error;
+pub mod http;
+mod listener;
+mod node;
+pub mod rpc;
+pub mod transfer;
+mod trust;
+pub mod vint;
+pub mod xattr;
+
+/// Hadoop's messages, generated from `proto/`.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/hdfs.rs"));
+}
+
+pub use block::{Block, BlockId, Generation, InodeId};
+pub use clock::now_ms;
+pub use config::{Config, parse_duration, parse_size};
+pub use directory::{DataDir, sync_directory, write_synced};
+pub use error::{Context, Error, ErrorKind, Result};
+pub use listener::{Listener, Services, TransferService};
+pub use node::{ClusterId, Datanode, NodeId};
+pub use trust::{BlockAccess, BlockKey, Caller, Peer, Secret, os_user};

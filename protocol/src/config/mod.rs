@@ -1,0 +1,138 @@
+//! Settings, under Hadoop's key names.
+
+mod site_file;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+pub use values::{parse_duration, parse_size};
+
+use crate::{Error, Result};
+
+/// A set of settings. Clones are cheap and independent.
+///
+/// ```
+/// let config = dfs_protocol::Config::default().with("dfs.blocksize", "64m");
+/// assert_eq!(config.size("dfs.blocksize", 128 << 20)?, 64 << 20);
+/// # Ok::<(), dfs_protocol::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Config(Arc<BTreeMap<String, String>>);
+
+impl Config {
+    /// The site files in `$HADOOP_CONF_DIR`; over them `$DFS_URL`, as `fs.defaultFS`; and over that `overrides`.
+    pub fn load(overrides: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let mut config = Self::default();
+        if let Some(dir) = std::env::var_os("HADOOP_CONF_DIR") {
+            for name in ["core-site.xml", "hdfs-site.xml", "mapred-site.xml"] {
+                let file = Path::new(&dir).join(name);
+                if file.exists() {
+                    config.read_file(&file)?;
+                }
+            }
+        }
+        config.extend(std::env::var("DFS_URL").ok().filter(|url| !url.is_empty()).map(|url| ("fs.defaultFS", url)));
+        config.extend(overrides);
+        Ok(config)
+    }
+
+    /// Adds the settings in one of Hadoop's XML files.
+    pub fn read_file(&mut self, file: &Path) -> Result<()> {
+        site_file::read(file, self)
+    }
+
+    /// Sets `key`.
+    pub fn set(&mut self, key: impl Into<String>, value: impl Display) {
+        Arc::make_mut(&mut self.0).insert(key.into(), value.to_string());
+    }
+
+    /// These settings with `key` set.
+    #[must_use]
+    pub fn with(mut self, key: impl Into<String>, value: impl Display) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    /// The value of `key`, exactly as given.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// Every setting, in key order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The value of `key` as a `T`, if it is set and not blank.
+    pub fn parse<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
+        self.parse_with(key, str::parse)
+    }
+
+    /// The value of `key` as a `T`, or `default`.
+    pub fn parse_or<T: FromStr<Err: Display>>(&self, key: &str, default: T) -> Result<T> {
+        Ok(self.parse(key)?.unwrap_or(default))
+    }
+
+    /// A number of bytes, such as `4096` or `128m`.
+    pub fn size(&self, key: &str, default: u64) -> Result<u64> {
+        Ok(self.parse_with(key, parse_size)?.unwrap_or(default))
+    }
+
+    /// A time, such as `30s` or `5m`. A bare number counts `bare_unit`s.
+    pub fn duration(&self, key: &str, default: Duration, bare_unit: Duration) -> Result<Duration> {
+        Ok(self.parse_with(key, |text| parse_duration(text, bare_unit))?.unwrap_or(default))
+    }
+
+    /// `true` or `false`, in either case.
+    pub fn flag(&self, key: &str, default: bool) -> Result<bool> {
+        Ok(self.parse_with(key, |text| text.to_ascii_lowercase().parse())?.unwrap_or(default))
+    }
+
+    /// The items of a comma-separated value.
+    pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.get(key).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    fn parse_with<T, E: Display>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<Option<T>> {
+        let text = self.get(key).map(str::trim).filter(|text| !text.is_empty());
+        text.map(|text| parse(text).map_err(|cause| Error::illegal(format!("bad setting {key}={text}: {cause}"))))
+            .transpose()
+    }
+}
+
+impl<K: Into<String>, V: Display> Extend<(K, V)> for Config {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, settings: I) {
+        settings.into_iter().for_each(|(key, value)| self.set(key, value));
+    }
+}
+
+impl<K: Into<String>, V: Display> FromIterator<(K, V)> for Config {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(settings: I) -> Self {
+        let mut config = Self::default();
+        config.extend(settings);
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_value_names_its_key() {
+        let error = Config::default().with("dfs.replication", "three").parse_or("dfs.replication", 3u16).unwrap_err();
+        assert!(error.message().starts_with("bad setting dfs.replication=three"), "{error}");
+    }
+
+    #[test]
+    fn blanks_around_a_value_do_not_count() {
+        let config = Config::from_iter([("a", "\n  TRUE\n"), ("b", " ")]);
+        assert_eq!((config.flag("a", false), config.size("b", 5)), (Ok(true), Ok(5)));
+    }
+}

@@ -1,0 +1,123 @@
+//! The one listener: every port of a node answers Hadoop RPC, data transfer and HTTP, told apart by the first byte.
+
+mod http;
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::rpc::{self, RpcService};
+use crate::trust::Accounts;
+use crate::{Config, Context, Error, Peer, Result};
+
+/// The RPC and HTTP connections that a node holds at once. One more is closed at once.
+const MAX_CONNECTIONS: usize = 16_384;
+const BACKLOG: u32 = 4096;
+/// How long a new connection may stay silent.
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The pause after `accept` fails, which it does until a file descriptor is freed.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// The server of Hadoop's data-transfer protocol.
+pub trait TransferService: Send + Sync {
+    /// Takes over a connection, in blocking mode and with nothing read from it. Must return at once.
+    fn accept(self: Arc<Self>, stream: std::net::TcpStream);
+}
+
+/// What a node answers.
+#[derive(Clone)]
+pub struct Services {
+    pub rpc: Arc<dyn RpcService>,
+    pub transfer: Option<Arc<dyn TransferService>>,
+    pub http: axum::Router,
+}
+
+/// A node's bound ports. Connections wait in the kernel until [`serve`](Self::serve) is called.
+#[derive(Debug)]
+pub struct Listener {
+    sockets: Vec<TcpListener>,
+    address: SocketAddr,
+    accounts: Arc<Accounts>,
+}
+
+impl Listener {
+    /// Binds each `HOST:PORT`, all of which must be on loopback. Port 0 takes a free port.
+    pub fn bind(addresses: &[impl AsRef<str>], config: &Config) -> Result<Self> {
+        let sockets = (addresses.iter().map(AsRef::as_ref))
+            .map(|address| bind(address).about(format_args!("cannot listen on {address}")))
+            .collect::<Result<Vec<_>>>()?;
+        let address = sockets.first().ok_or_else(|| Error::illegal("no address to listen on"))?.local_addr()?;
+        Ok(Self { sockets, address, accounts: Arc::new(Accounts::new(config)?) })
+    }
+
+    /// The first address, with the port that it got.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Answers connections until `shutdown` is cancelled, and then closes them.
+    pub async fn serve(self, services: Services, shutdown: CancellationToken) {
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let ports = self.sockets.iter().map(async |socket| {
+            loop {
+                let (stream, from) = match socket.accept().await {
+                    Ok(accepted) => accepted,
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                        continue;
+                    }
+                };
+                let Ok(slot) = slots.clone().try_acquire_owned() else {
+                    tracing::warn!("refused {from}: this node holds its limit of {MAX_CONNECTIONS} connections");
+                    continue;
+                };
+                let connection = answer(stream, from, services.clone(), self.accounts.clone());
+                tokio::spawn(shutdown.clone().run_until_cancelled_owned(async move {
+                    if let Err(error) = connection.await {
+                        tracing::debug!("closed the connection from {from}: {error}");
+                    }
+                    drop(slot);
+                }));
+            }
+        });
+        shutdown.run_until_cancelled(futures_util::future::join_all(ports)).await;
+    }
+}
+
+fn bind(address: &str) -> Result<TcpListener> {
+    let address = (address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6))
+        .ok_or_else(|| Error::illegal("the name has no address"))?;
+    if !address.ip().is_loopback() {
+        return Err(Error::illegal("dfs listens on loopback addresses only, such as 127.0.0.1"));
+    }
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok(socket.listen(BACKLOG)?)
+}
+
+async fn answer(stream: TcpStream, from: SocketAddr, services: Services, accounts: Arc<Accounts>) -> Result<()> {
+    stream.set_nodelay(true)?;
+    let mut first = [0xff];
+    let peeked = tokio::time::timeout(FIRST_BYTE_TIMEOUT, stream.peek(&mut first)).await;
+    peeked.map_err(|_| Error::io("it sent nothing"))??;
+    let local = stream.local_addr()?;
+    let peer = || Peer::identify(from, local, accounts.clone());
+    match (first[0], services.transfer) {
+        // Each op carries a block token, so who owns the socket does not matter.
+        (0, Some(transfer)) => {
+            let stream = stream.into_std()?;
+            stream.set_nonblocking(false)?;
+            transfer.accept(stream);
+            Ok(())
+        }
+        (b'h', _) => rpc::serve(stream, peer(), &*services.rpc).await,
+        (b'A'..=b'Z', _) => http::serve(stream, peer(), services.http).await,
+        _ => Err(Error::io("it speaks no protocol that this node knows")),
+    }
+}

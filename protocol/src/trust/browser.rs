@@ -1,0 +1,69 @@
+//! Spots HTTP requests that a local process sends on someone else's behalf.
+//!
+//! A browser runs as its user but obeys any page, and a proxy obeys anyone. The owner of such a socket is not the caller.
+
+use std::net::IpAddr;
+
+use axum::http::HeaderMap;
+use axum::http::uri::Authority;
+
+use crate::{Error, ErrorKind, Result};
+
+const PROXY_HEADERS: [&str; 5] = ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
+
+pub(crate) fn refuse_relayed(headers: &HeaderMap) -> Result<()> {
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = header("host");
+    let cause = if PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
+        "it came through a proxy"
+    } else if host.is_some_and(|host| !is_loopback(host)) {
+        // A page can point its own name at 127.0.0.1, and then passes for the same origin.
+        "its Host is not localhost or a loopback address"
+    } else if header("origin").is_some_and(|origin| host.is_none() || origin.strip_prefix("http://") != host)
+        || header("sec-fetch-site").is_some_and(|site| !matches!(site, "none" | "same-origin"))
+    {
+        "a browser sent it from another site"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(ErrorKind::AccessControl, format!("this request is not from a local user: {cause}")))
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(name: &'static str, value: &'static str) -> bool {
+        let mut headers = HeaderMap::new();
+        headers.insert("host", "localhost:9870".parse().unwrap());
+        headers.insert(name, value.parse().unwrap());
+        refuse_relayed(&headers).is_ok()
+    }
+
+    #[test]
+    fn local_programs_and_our_own_pages_pass() {
+        assert!(passes("host", "127.0.0.1:8020") && passes("host", "[::1]:8020"));
+        assert!(passes("origin", "http://localhost:9870") && passes("sec-fetch-site", "none"));
+    }
+
+    #[test]
+    fn other_sites_and_proxies_are_refused() {
+        for (name, value) in [
+            ("host", "localhost.example.com:9870"),
+            ("origin", "http://localhost:3000"),
+            ("origin", "null"),
+            ("sec-fetch-site", "same-site"),
+            ("sec-fetch-site", "cross-site"),
+            ("x-forwarded-for", "127.0.0.1"),
+        ] {
+            assert!(!passes(name, value), "{name}: {value}");
+        }
+    }
+}
