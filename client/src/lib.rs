@@ -1,1 +1,4 @@
 //! A client for dfs and HDFS.
+
+pub mod codec;
+pub mod sequence_file;
