@@ -1,3 +1,28 @@
-//! The `dfs` binary.
+//! The `dfs` binary: picks the command, and reports its failure.
 
-fn main() {}
+mod invocation;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use invocation::Invocation;
+
+/// The release of Hadoop whose protocols and shell dfs follows. Tools read it from the first line of `hadoop version`.
+const HADOOP_VERSION: &str = "3.5.0";
+
+fn main() -> ExitCode {
+    Invocation::parse(std::env::args_os()).and_then(dispatch).unwrap_or_else(|error| {
+        eprintln!("dfs: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
+    match args.first().map_or("", String::as_str) {
+        "version" => {
+            println!("Hadoop {HADOOP_VERSION}\nprovided by dfs {}", env!("CARGO_PKG_VERSION"));
+            Ok(ExitCode::SUCCESS)
+        }
+        _ => anyhow::bail!("unknown command {args:?} {config:?}"),
+    }
+}

@@ -1,1 +1,3 @@
-//! Tests that run the real binary.
+//! Tests that run the real binary. They share one target, so that linking stays quick.
+
+pub mod harness;

@@ -30,16 +30,17 @@ impl Config {
     pub fn load(overrides: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut config = Self::default();
         if let Some(dir) = std::env::var_os("HADOOP_CONF_DIR") {
-            for name in ["core-site.xml", "hdfs-site.xml", "mapred-site.xml"] {
-                let file = Path::new(&dir).join(name);
-                if file.exists() {
-                    config.read_file(&file)?;
-                }
-            }
+            config.read_site_files(Path::new(&dir))?;
         }
         config.extend(std::env::var("DFS_URL").ok().filter(|url| !url.is_empty()).map(|url| ("fs.defaultFS", url)));
         config.extend(overrides);
         Ok(config)
+    }
+
+    /// Adds the settings in whichever of `core-site.xml`, `hdfs-site.xml` and `mapred-site.xml` are in `dir`.
+    pub fn read_site_files(&mut self, dir: &Path) -> Result<()> {
+        let files = ["core-site.xml", "hdfs-site.xml", "mapred-site.xml"].map(|name| dir.join(name));
+        files.iter().filter(|file| file.exists()).try_for_each(|file| self.read_file(file))
     }
 
     /// Adds the settings in one of Hadoop's XML files.
