@@ -11,6 +11,7 @@ mod error;
 pub mod http;
 mod listener;
 mod node;
+pub mod reports;
 pub mod rpc;
 pub mod transfer;
 mod trust;
