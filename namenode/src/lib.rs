@@ -1,1 +1,3 @@
 //! The dfs namenode: namespace, block map and replicated log.
+
+pub mod namespace;

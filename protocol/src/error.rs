@@ -49,6 +49,8 @@ error_kinds! {
     InvalidToken = "org.apache.hadoop.security.token.SecretManager$InvalidToken",
     /// The ACL would be invalid.
     Acl = "org.apache.hadoop.hdfs.protocol.AclException",
+    /// The inode has no such extended attribute.
+    XAttrNotFound = "org.apache.hadoop.hdfs.protocol.XAttrNotFoundException",
     /// Another writer holds the file.
     AlreadyBeingCreated = "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException",
     /// The writer no longer holds the file.
