@@ -64,7 +64,8 @@ def cluster(server_kind: type[Dfs | Hdfs], tmp_path_factory: pytest.TempPathFact
 @pytest.fixture(scope="session")
 def hdfs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
     """Apache HDFS, with three datanodes, shared like `cluster`."""
-    with Hdfs(tmp_path_factory.mktemp("hdfs"), TINY_BLOCKS) as started:
+    # HDFS finishes a truncate or a lease recovery only at the next heartbeat.
+    with Hdfs(tmp_path_factory.mktemp("hdfs"), {**TINY_BLOCKS, "dfs.heartbeat.interval": "100ms"}) as started:
         yield started
 
 

@@ -1,5 +1,6 @@
 """Holds an outside suite's results against the features that docs/compatibility.md lists as missing."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,11 @@ class Outcome:
     case: str
     status: Literal["passed", "failed", "skipped"]
     detail: str = ""
+
+
+def outcomes_of(json_lines: bytes) -> list[Outcome]:
+    """The outcomes that one of our Java programs printed."""
+    return [Outcome(**json.loads(line)) for line in json_lines.splitlines()]
 
 
 def missing_features() -> set[str]:
