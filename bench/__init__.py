@@ -1,0 +1,1 @@
+"""Times dfs beside Hadoop, Spark, DuckDB and Unix tools, and writes docs/performance.md."""
