@@ -4,7 +4,7 @@ use dfs_protocol::{Block, BlockId, InodeId, NodeId};
 
 use super::Namespace;
 use super::edit::Edit;
-use super::open_files::OpenBlock;
+use super::open_files::{Lease, OpenBlock};
 use super::rows::Key;
 use super::sorted::{Place, Sorted};
 use super::tree::Slot;
@@ -79,7 +79,7 @@ impl Namespace {
             block: inode.blocks()[position as usize],
             file: inode.id,
             replication: inode.attributes.replication,
-            pipeline: self.open_block(file).filter(|_| is_last).map(|open| open.pipeline.as_slice()),
+            pipeline: self.lease_at(file).filter(|_| is_last).and_then(Lease::pipeline),
         }
     }
 }

@@ -379,8 +379,17 @@ pub struct Lead {
 /// Reclaims a step's worth of what has been deleted, and notes the time at which some files were read.
 #[derive(Clone, PartialEq, Message)]
 pub struct Tidy {
-    #[prost(uint64, repeated, tag = "1")]
-    pub accessed: Vec<u64>,
+    #[prost(message, repeated, tag = "1")]
+    pub accessed: Vec<Accessed>,
+}
+
+/// A file that was read. It keeps its access time if that has been set since.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
+pub struct Accessed {
+    #[prost(uint64, tag = "1")]
+    pub file: u64,
+    #[prost(uint64, tag = "2")]
+    pub previously: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -61,8 +61,9 @@ impl Edit<'_> {
     }
 
     pub(super) fn tidy(&mut self, op: &Tidy) -> Reply {
-        for &id in op.accessed.iter().take(PAGE) {
-            if let Some(slot) = self.ns.tree.find(InodeId(id)) {
+        for read in op.accessed.iter().take(PAGE) {
+            let slot = self.ns.tree.find(InodeId(read.file));
+            if let Some(slot) = slot.filter(|&slot| self.ns.tree[slot].accessed == read.previously) {
                 self.inode_mut(slot).accessed = self.time;
             }
         }

@@ -42,6 +42,11 @@ impl OpenBlock {
 }
 
 impl Lease {
+    /// The nodes that are receiving the file's last block, if it is open.
+    pub fn pipeline(&self) -> Option<&[NodeId]> {
+        Some(&self.block.as_ref()?.pipeline)
+    }
+
     pub fn is_recovering(&self) -> bool {
         self.block.as_ref().is_some_and(|open| open.recovery.is_some())
     }

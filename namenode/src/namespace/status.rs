@@ -90,9 +90,8 @@ impl<'a> Entry<'a> {
         self.lease().is_some()
     }
 
-    /// The nodes that are receiving the last block, if it is open.
     pub fn pipeline(self) -> Option<&'a [NodeId]> {
-        Some(&self.ns.open_block(self.slot)?.pipeline)
+        self.lease()?.pipeline()
     }
 
     /// How many blocks hold the first `length` bytes. If the last holds more, also that block and its share of them.
