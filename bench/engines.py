@@ -13,9 +13,9 @@ from bench import outputs
 from bench.context import Bench
 from bench.measure import median_seconds, wait_until_idle
 from bench.workloads import Workload
-from rig.cache import DFS_BIN, ROOT
+from rig.cache import DFS_BIN, EXAMPLES, ROOT
 from rig.clusters import Cluster, definitions
-from rig.java import SOURCES, java
+from rig.java import java, local_runner
 from rig.process import run
 
 CORES = len(os.sched_getaffinity(0))
@@ -32,9 +32,7 @@ class Trial:
 
     def expand(self, command: Sequence[str], source: object, output: object, local: bool = False) -> list[str]:
         values = {"{dfs}": DFS_BIN, "{input}": source, "{output}": output, "{local}": "--local" if local else ""}
-        words = (
-            str(values.get(word, word)).replace("{examples}", str(DFS_BIN.parent / "examples")) for word in command
-        )
+        words = (str(values.get(word, word)).replace("{examples}", str(EXAMPLES)) for word in command)
         return [word for word in words if word]
 
     def stored(self) -> list[str]:
@@ -98,19 +96,15 @@ def hadoop(trial: Trial, output: Path) -> float | None:
     scratch = output.parent
     size = trial.input.stat().st_size if isinstance(trial.input, Path) else 0
     settings = {
-        "hadoop.tmp.dir": str(scratch),
-        "mapreduce.jobtracker.staging.root.dir": str(scratch),
+        **local_runner(scratch),
         "mapreduce.local.map.tasks.maximum": str(CORES),
         "mapreduce.local.reduce.tasks.maximum": str(CORES),
         # A map for each core, not one for each 32 MiB: fewer runs to merge.
         "mapreduce.input.fileinputformat.split.minsize": str(max(size // CORES + 1, 32 << 20)),
         "mapreduce.job.maps": str(CORES),
-        # The client would otherwise notice the end up to 5 s late.
-        "mapreduce.client.completion.pollinterval": "20",
-        "mapreduce.client.progressmonitor.pollinterval": "20",
     }
     main, *args = trial.expand(trial.workload.hadoop, trial.input, output)
-    sources = [SOURCES / "jobs", ROOT / "bench/java/jobs"]
+    sources = [ROOT / "bench/java/jobs"]
     command = java(main, *definitions(settings), *args, sources=sources, flags=["-Xmx2g"])
     return _locally(lambda: run(command, cwd=scratch), output, runs=1)
 

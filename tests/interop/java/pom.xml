@@ -56,10 +56,21 @@
       <artifactId>hadoop-distcp</artifactId>
       <version>${hadoop}</version>
     </dependency>
-    <!-- Grep and the TeraSort jobs. There is no 3.5.0 build of them to fetch; these run on the jars above. -->
+    <!-- The example jobs and Streaming, from an earlier release. They run on the jars above. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-mapreduce-examples</artifactId>
+      <version>3.4.2</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-streaming</artifactId>
       <version>3.4.2</version>
       <exclusions>
         <exclusion>

@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 CACHE = Path(os.environ.get("DFS_CACHE", ROOT / "target/interop")).resolve()
 DFS_BIN = Path(os.environ.get("DFS_BIN", ROOT / "target/release/dfs")).resolve()
+EXAMPLES = DFS_BIN.parent / "examples"
 
 
 def cached(name: str, key: str, make: Callable[[Path], object]) -> Path:

@@ -109,5 +109,7 @@ class Hdfs(Cluster):
     ) -> None:
         super().__init__(folder)
         args: list[Argument] = [*definitions(settings), self.data, str(datanodes)]
-        command = java("MiniCluster", *args, sources=[SOURCES / "cluster"], flags=flags)
+        command = java(
+            "MiniCluster", *args, sources=[SOURCES / "cluster"], flags=[*flags, f"-Dhadoop.log.dir={folder}"]
+        )
         self._announce(*self._start("hdfs", command).ready.split())

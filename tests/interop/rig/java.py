@@ -31,9 +31,15 @@ def jars() -> list[str]:
     return [jar for jar in _resolved() if not jar.endswith("-test-sources.jar")]
 
 
+def jar_of(name: str) -> str:
+    """The one jar whose file name holds `name`."""
+    (jar,) = (jar for jar in _resolved() if name in Path(jar).name)
+    return jar
+
+
 def hadoop_test_resources() -> Path:
     """A folder with the data of HDFS's own tests: `testHDFSConf.xml`, `data15bytes`, `contract/hdfs.xml`..."""
-    (jar,) = (jar for jar in _resolved() if jar.endswith("-test-sources.jar"))
+    jar = jar_of("-test-sources")
 
     def unpack(folder: Path) -> None:
         with zipfile.ZipFile(jar) as archive:
@@ -53,6 +59,17 @@ def compiled(*sources: Path) -> Path:
         run(["javac", *(f"-J{flag}" for flag in SHORT_LIVED), *lint, "-cp", ":".join(jars()), "-d", folder, *files])
 
     return cached("classes", "".join([*jars(), *(file.read_text() for file in files)]), compile_into)
+
+
+def local_runner(scratch: Path) -> dict[str, str]:
+    """Settings for Hadoop's local job runner, which keeps its files under `scratch`."""
+    return {
+        "hadoop.tmp.dir": str(scratch),
+        "mapreduce.jobtracker.staging.root.dir": str(scratch),
+        # The client would otherwise notice the end up to 5 s late.
+        "mapreduce.client.completion.pollinterval": "20",
+        "mapreduce.client.progressmonitor.pollinterval": "20",
+    }
 
 
 def java(
