@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 
 from bench.context import FULL, QUICK, Bench
 from bench.report import Table, publish, section
-from bench.suites import basics, files, java_client, jobs
+from bench.suites import basics, clients, files, jobs
 from rig.cache import CACHE
 
 # Those that start HDFS come last, so that the others do not share the machine with it.
 SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "basics": basics.tables,
     "jobs": jobs.tables,
-    "java-client": java_client.tables,
+    "clients": clients.tables,
     "files": files.tables,
 }
 
@@ -44,14 +44,14 @@ def main() -> int:
         for name, suite in SUITES.items():
             if arguments.suites and name not in arguments.suites:
                 continue
-            start = time.monotonic()
+            start, failed_before = time.monotonic(), len(bench.failures)
             tables = []
             with bench.surviving(name):
                 for table in suite(bench):
                     print(table.markdown(), flush=True)
                     tables.append(table)
             if tables:
-                text = section(name, tables)
+                text = section(name, tables, bench.failures[failed_before:])
                 (results / f"{name}.md").write_text(text)
                 if whole:
                     publish(name, text)

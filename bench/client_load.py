@@ -1,4 +1,4 @@
-"""Hadoop's Java client, in one JVM for all servers, doing rounds of every operation."""
+"""A client library, Hadoop's or ours, in a process of its own that does rounds of every operation."""
 
 import time
 import uuid
@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from bench.measure import cpu_seconds, wait_until_idle
-from rig.cache import ROOT
+from rig.cache import EXAMPLES, ROOT
 from rig.clusters import Cluster
 from rig.java import java
-from rig.process import Server
+from rig.process import Argument, Server
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Round:
         return {
             "write": self.large_mib,
             "read": self.large_mib,
+            "ranges": self.reads // 2,
             "create": self.creates,
             "open": self.reads,
             "stat": self.stats,
@@ -46,30 +47,38 @@ class Cost:
     client: float
 
 
+def java_client() -> list[Argument]:
+    """One JVM serves for any number of clusters."""
+    return java("ClientLoad", sources=[ROOT / "bench/java/client"], flags=["-Xmx2g"])
+
+
+def our_client(cluster: Cluster) -> list[Argument]:
+    return [EXAMPLES / "client-load", cluster.url]
+
+
 class ClientLoad:
-    def __init__(self, folder: Path, size: Round) -> None:
+    def __init__(self, command: list[Argument], folder: Path, size: Round) -> None:
         self.size = size
-        command = java("ClientLoad", sources=[ROOT / "bench/java/client"], flags=["-Xmx2g"])
-        self.jvm = Server(command, folder / "client.log")
+        self.client = Server(command, folder / "client.log")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.jvm.kill()
+        self.client.kill()
 
     def round(self, cluster: Cluster, keep: bool = True) -> dict[str, Cost]:
         """With `keep` the files stay, so that no server is deleting blocks while another is timed."""
         folder = f"{cluster.url}/load-{uuid.uuid4()}"
-        processes = (cluster.servers[0], self.jvm)
+        processes = (cluster.servers[0], self.client)
         costs = {}
         for operation, count in self.size.counts().items():
             before = [cpu_seconds(process) for process in processes]
-            wall = float(self.jvm.ask(f"{folder} {operation} {count} {self.size.creates}"))
+            wall = float(self.client.ask(f"{folder} {operation} {count} {self.size.creates}"))
             server, client = (cpu_seconds(process) - was for process, was in zip(processes, before, strict=True))
             costs[operation] = Cost(wall / count, server / count, client / count)
         if not keep:
-            self.jvm.ask(f"{folder} clear 0 0")
+            self.client.ask(f"{folder} clear 0 0")
         return costs
 
     def warm_up(self, cluster: Cluster, seconds: float) -> None:

@@ -12,7 +12,7 @@ from typing import Self
 
 from pyspark.sql import SparkSession
 
-from bench.client_load import ClientLoad, Round
+from bench.client_load import ClientLoad, Round, java_client
 from bench.measure import GIB, MIB
 from rig.cache import CACHE, ROOT, cached
 from rig.clusters import Cluster, Dfs, Hdfs
@@ -27,6 +27,7 @@ class Scale:
 
     runs: int
     text: int
+    lines: int
     large_file: int
     small_files: int
     small_files_on_hdfs: int
@@ -39,6 +40,7 @@ class Scale:
 FULL = Scale(
     runs=3,
     text=512 * MIB,
+    lines=500_000_000,
     large_file=GIB,
     small_files=10_000,
     small_files_on_hdfs=1_000,
@@ -50,6 +52,7 @@ FULL = Scale(
 QUICK = Scale(
     runs=1,
     text=4 * MIB,
+    lines=4_000_000,
     large_file=16 * MIB,
     small_files=100,
     small_files_on_hdfs=20,
@@ -106,7 +109,7 @@ class Bench:
 
     @cached_property
     def load(self) -> ClientLoad:
-        return self._stack.enter_context(ClientLoad(self.folder(), self.scale.round))
+        return self._stack.enter_context(ClientLoad(java_client(), self.folder(), self.scale.round))
 
     @cached_property
     def dfs(self) -> Cluster:

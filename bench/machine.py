@@ -1,5 +1,6 @@
 """The machine itself: what it is, and how fast it moves bytes with no dfs in the way."""
 
+import ctypes
 import os
 import re
 import socket
@@ -9,6 +10,9 @@ from pathlib import Path
 from bench.measure import GIB, MIB
 from rig.cache import CACHE
 from rig.process import run
+
+WRITE_BACK_EVERY = 8 * MIB
+SYNC_FILE_RANGE_WRITE = 2
 
 
 def describe() -> str:
@@ -20,13 +24,17 @@ def describe() -> str:
 
 
 def write_and_sync(source: Path, targets: list[Path]) -> None:
-    """Copies `source` to all `targets` at once, each with one fsync at its end."""
+    """Copies `source` to all `targets` at once, starting write-back as it goes, with one fsync at each one's end."""
+    start_write_back = ctypes.CDLL(None).sync_file_range
+    start_write_back.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint]
 
     def copy(target: Path) -> None:
         chunk = memoryview(bytearray(MIB))
         with source.open("rb", buffering=0) as reader, target.open("wb") as writer:
             while length := reader.readinto(chunk):
                 writer.write(chunk[:length])
+                if writer.tell() % WRITE_BACK_EVERY == 0:
+                    start_write_back(writer.fileno(), 0, 0, SYNC_FILE_RANGE_WRITE)
             writer.flush()
             os.fsync(writer.fileno())
 

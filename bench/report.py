@@ -39,11 +39,15 @@ def rate(amount: float, seconds: float | None) -> str:
     return figure(amount / seconds if seconds else None)
 
 
-def speedup(ours: float | None, theirs: float | None) -> str:
-    """From two times. Above 1, dfs is the faster."""
+def speedup(ours: float | None, theirs: float | None, aim: float = 1) -> str:
+    """From two times. Above 1, dfs is the faster. A loss, or a ratio below `aim`, is in bold and says so."""
     if not ours or not theirs:
         return ABSENT
-    return f"{theirs / ours:.{0 if theirs / ours >= 10 else 1 if theirs >= ours else 2}f}x"
+    ratio = theirs / ours
+    text = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1.95 else 2}f}x"
+    if ratio >= aim:
+        return text
+    return f"**{text}, slower**" if aim == 1 else f"**{text}, {'slower; ' if ratio < 1 else ''}aim {aim:.2g}x**"
 
 
 def size(length: int) -> str:
@@ -51,9 +55,10 @@ def size(length: int) -> str:
     return f"{length / unit:.3g} {name}"
 
 
-def section(suite: str, tables: list[Table]) -> str:
+def section(suite: str, tables: list[Table], failures: list[str]) -> str:
     origin = f"Measured by `bench/run {suite}` on {datetime.date.today()}, with {machine.describe()}.\n"
-    return "\n".join([*(table.markdown() for table in tables), origin])
+    failed = [f"**Failed in this run:** {', '.join(failures)}.\n"] if failures else []
+    return "\n".join([*(table.markdown() for table in tables), *failed, origin])
 
 
 def publish(suite: str, text: str) -> None:

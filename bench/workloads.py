@@ -1,8 +1,9 @@
 """Each job of the benchmark, as every engine spells it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-EXAMPLES = "org.apache.hadoop.examples"
+HADOOP_EXAMPLES = "org.apache.hadoop.examples"
+TERASORT = f"{HADOOP_EXAMPLES}.terasort"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Workload:
     pipe: str = ""
     # Whether every engine gives its lines in the same order.
     ordered: bool = True
+    # How many times as fast as each engine dfs should be.
+    aims: dict[str, float] = field(default_factory=lambda: {"Hadoop": 5, "warm Spark": 2})
 
 
 def built_in(name: str, *more: str) -> tuple[str, ...]:
@@ -46,9 +49,10 @@ COUNT_WORDS = "SELECT word, count(*) AS n FROM (SELECT {} AS word FROM input) GR
 GREP = "SELECT count(*) AS n, found FROM (SELECT {} AS found FROM input) GROUP BY found ORDER BY n DESC"
 PATTERN = "qu[a-z]+"
 
-STREAM = ("{dfs}", "job", "stream", "{local}", "-input", "{input}", "-output", "{output}")
+GNU_SORT = "LC_ALL=C sort -S 2G"
 PHONE_AND_UPLOAD = "cut -f 2,5"
-SUM_BY_KEY = "awk -v OFS='\\t' '$1 != k { if (NR > 1) print k, n; k = $1; n = 0 } { n += $2 } END { print k, n }'"
+SUM_BY_KEY = r"""awk '$1 != k { if (NR > 1) print k "\t" n; k = $1; n = 0 } { n += $2 } END { print k "\t" n }'"""
+STREAM = ("-input", "{input}", "-output", "{output}", "-mapper", PHONE_AND_UPLOAD, "-reducer", SUM_BY_KEY)
 
 WORDCOUNT = Workload(
     "wordcount",
@@ -58,7 +62,7 @@ WORDCOUNT = Workload(
     duckdb=COUNT_WORDS.format("unnest(string_split(line, ' '))"),
     spark=COUNT_WORDS.format("explode(split(line, ' '))"),
 )
-SORT_LINES = Workload("sort", "lines", built_in("sort"), on_hadoop("SortLines"), duckdb=SORT, spark=SORT)
+SORT_LINES = Workload("sort", "lines", built_in("sort"), on_hadoop("SortLines"), duckdb=SORT, spark=SORT, pipe=GNU_SORT)
 
 # An input is a kind of `Inputs.java`, "rows" for a number of 100-byte rows, or the name of the job that makes it.
 WORKLOADS = [
@@ -80,19 +84,21 @@ WORKLOADS = [
         "grep",
         "text",
         built_in("grep", PATTERN),
-        on_hadoop(f"{EXAMPLES}.Grep", PATTERN),
+        on_hadoop(f"{HADOOP_EXAMPLES}.Grep", PATTERN),
         duckdb=GREP.format(f"unnest(regexp_extract_all(line, '{PATTERN}'))"),
         spark=GREP.format(f"explode(regexp_extract_all(line, '{PATTERN}', 0))"),
         ordered=False,
     ),
-    Workload("teragen", "rows", built_in("teragen"), on_hadoop(f"{EXAMPLES}.terasort.TeraGen")),
-    Workload("terasort", "teragen", built_in("terasort"), on_hadoop(f"{EXAMPLES}.terasort.TeraSort")),
-    Workload("teravalidate", "terasort", built_in("teravalidate"), on_hadoop(f"{EXAMPLES}.terasort.TeraValidate")),
+    Workload("teragen", "rows", built_in("teragen"), on_hadoop(f"{TERASORT}.TeraGen")),
+    Workload("terasort", "teragen", built_in("terasort"), on_hadoop(f"{TERASORT}.TeraSort")),
+    Workload("teravalidate", "terasort", built_in("teravalidate"), on_hadoop(f"{TERASORT}.TeraValidate")),
     Workload("distcp", "teragen", built_in("distcp"), on_hadoop("org.apache.hadoop.tools.DistCp")),
     Workload(
         "streaming",
         "calls",
-        (*STREAM, "-mapper", PHONE_AND_UPLOAD, "-reducer", SUM_BY_KEY),
-        pipe=f"{PHONE_AND_UPLOAD} | LC_ALL=C sort -S 1G | {SUM_BY_KEY}",
+        ("{dfs}", "job", "stream", "{local}", *STREAM),
+        ("org.apache.hadoop.streaming.HadoopStreaming", *STREAM),
+        pipe=f"{PHONE_AND_UPLOAD} | {GNU_SORT} | {SUM_BY_KEY}",
+        aims={"Unix pipe": 1 / 1.5},
     ),
 ]

@@ -1,15 +1,16 @@
-"""What a new user meets first: WordCount, a large file, start-up, and memory."""
+"""What a new user meets first: WordCount, a sort, a large file, start-up, and memory."""
 
 import statistics
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from bench import engines, machine, outputs
 from bench.context import Bench
-from bench.engines import Trial
+from bench.engines import Engine, Trial
 from bench.measure import MIB, largest_child, median_seconds, peak_memory, seconds, wait_until_idle
-from bench.report import Table, duration, figure, rate, size, speedup
+from bench.report import ABSENT, Table, duration, figure, rate, size, speedup
 from bench.workloads import SORT_LINES, WORDCOUNT
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs, Hdfs
@@ -29,7 +30,9 @@ def tables(bench: Bench) -> Iterator[Table]:
             yield short_commands(bench, cluster)
         with bench.surviving("wordcount"):
             yield wordcount(bench, cluster)
-        for workload, length in ((WORDCOUNT, bench.scale.text), (SORT_LINES, bench.scale.large_job)):
+        with bench.surviving("sort"):
+            yield sort(bench, cluster)
+        for workload, length in ((WORDCOUNT, bench.scale.text), (SORT_LINES, bench.scale.lines)):
             with bench.surviving(f"memory of {workload.name}"):
                 peak = largest_task(Trial(bench, cluster, workload, bench.input(workload.input, length)))
                 memory.append([f"largest task of `{workload.name}` on {size(length)}", figure(peak / MIB)])
@@ -42,15 +45,25 @@ def largest_task(trial: Trial) -> int:
     return largest_child(trial.cluster.servers[0], lambda: run(command, env=trial.cluster.env()))
 
 
+def race(trial: Trial, caption: str, peers: dict[str, Engine]) -> Table:
+    """dfs aims at twice the speed of the fastest of `peers`."""
+    ours: dict[str, Engine] = {"dfs, on the cluster": engines.dfs_cluster, "dfs, `--local`": engines.dfs_local}
+    times = trial.compare({**ours, **(peers if trial.bench.peers else {})})
+    best = min((times[name] for name in peers if name in times), default=None)
+    rows = [[name, duration(t), speedup(t, best, aim=2) if name in ours else ABSENT] for name, t in times.items()]
+    return Table(caption, ["engine", "time", "against the fastest peer"], rows)
+
+
 def wordcount(bench: Bench, cluster: Cluster) -> Table:
     trial = Trial(bench, cluster, WORDCOUNT, bench.input("text", bench.scale.text))
-    ours = {"dfs, on the cluster": engines.dfs_cluster, "dfs, `--local`": engines.dfs_local}
-    times = trial.compare({**ours, **({"DuckDB": engines.duck} if bench.peers else {})})
-    return Table(
-        f"**WordCount** of {size(bench.scale.text)} of Zipf text.",
-        ["engine", "time", "against DuckDB"],
-        [[name, duration(taken), speedup(taken, times.get("DuckDB"))] for name, taken in times.items()],
-    )
+    return race(trial, f"**WordCount** of {size(bench.scale.text)} of Zipf text.", {"DuckDB": engines.duck})
+
+
+def sort(bench: Bench, cluster: Cluster) -> Table:
+    stored_once = replace(SORT_LINES, command=(*SORT_LINES.command, "-D", "dfs.replication=1"))
+    trial = Trial(bench, cluster, stored_once, bench.input("lines", bench.scale.lines))
+    caption = f"**Sort** of {size(bench.scale.lines)} of 100-byte lines, with the output in one replica."
+    return race(trial, caption, {"DuckDB": engines.duck, "GNU sort": engines.pipe})
 
 
 def large_file(bench: Bench, cluster: Cluster) -> Table:
@@ -107,9 +120,11 @@ def short_commands(bench: Bench, cluster: Cluster) -> Table:
     if bench.peers:
         start_up(bench, Hdfs)  # The first start may have to compile it.
         theirs = [start_up(bench, Hdfs), median_seconds(lambda: cluster.hadoop_fs("-ls", "/"), runs), job["Hadoop"]]
-    names = ["a new cluster of three datanodes, until ready", "`ls /`", "WordCount of 1 KiB"]
+    aims = {"a new cluster of three datanodes, until ready": 0.5, "`ls /`": 0.02, "WordCount of 1 KiB": 0.15}
+    rows = [
+        [name, duration(a) if a <= aim else f"**{duration(a)}, late**", duration(aim), duration(b), speedup(a, b)]
+        for (name, aim), a, b in zip(aims.items(), ours, theirs, strict=True)
+    ]
     return Table(
-        "**Short commands**, from the start of the process.",
-        ["command", "dfs", "Hadoop", "ratio"],
-        [[name, duration(a), duration(b), speedup(a, b)] for name, a, b in zip(names, ours, theirs, strict=True)],
+        "**Short commands**, from the start of the process.", ["command", "dfs", "aim", "Hadoop", "ratio"], rows
     )

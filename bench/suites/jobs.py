@@ -34,15 +34,15 @@ def tables(bench: Bench) -> Iterator[Table]:
                 with bench.surviving(f"{workload.name} on {size(length)}"):
                     times = series.compare(workload, {**OURS, **peers})
                     cells = [duration(times[name]) for name in OURS]
-                    cells += [beside(times["dfs"], times.get(name)) for name in peers]
+                    cells += [beside(times["dfs"], times.get(name), workload.aims.get(name, 1)) for name in peers]
                 rows.append([workload.name, *cells])
                 print(*rows[-1], sep="  ", file=sys.stderr)
             caption = f"**Input of {size(length)}.** In brackets, how many times as fast dfs on the cluster is."
             yield Table(caption, ["job", *OURS, *peers], rows)
 
 
-def beside(ours: float, theirs: float | None) -> str:
-    return f"{duration(theirs)} ({speedup(ours, theirs)})" if theirs else ABSENT
+def beside(ours: float, theirs: float | None, aim: float) -> str:
+    return f"{duration(theirs)} ({speedup(ours, theirs, aim)})" if theirs else ABSENT
 
 
 class Series:

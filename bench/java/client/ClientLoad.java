@@ -13,8 +13,10 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
@@ -25,6 +27,7 @@ import org.apache.hadoop.fs.Path;
 public final class ClientLoad {
   private static final int THREADS = 16;
   private static final int SMALL = 4096;
+  private static final int RANGE = 64 << 10;
   private static final byte[] CONTENT = new byte[1 << 20];
   private static final ExecutorService POOL = Executors.newFixedThreadPool(THREADS);
 
@@ -57,6 +60,7 @@ public final class ClientLoad {
     switch (operation) {
       case "write" -> write(fs, new Path(folder, "large"), CONTENT.length, count);
       case "read" -> require(reads(fs, new Path(folder, "large"), CONTENT.length, count));
+      case "ranges" -> readRanges(fs, new Path(folder, "large"), count);
       case "create" -> inParallel(count, n -> write(fs, new Path(folder, "small/" + n), SMALL, 1));
       case "open" -> inParallel(count, n -> reads(fs, new Path(folder, "small/" + n % files), SMALL, 1));
       case "stat" -> inParallel(count, n -> fs.getFileStatus(new Path(folder, "small/" + n % files)).getLen() == SMALL);
@@ -86,6 +90,18 @@ public final class ClientLoad {
         }
       }
       return in.read() == -1;
+    }
+  }
+
+  private static void readRanges(FileSystem fs, Path path, int count) throws Exception {
+    long mibs = fs.getFileStatus(path).getLen() / CONTENT.length;
+    try (FSDataInputStream in = fs.open(path)) {
+      inParallel(count, n -> {
+        byte[] buffer = new byte[RANGE];
+        int at = ThreadLocalRandom.current().nextInt(CONTENT.length - RANGE);
+        in.readFully(ThreadLocalRandom.current().nextLong(mibs) * CONTENT.length + at, buffer);
+        return Arrays.equals(buffer, 0, RANGE, CONTENT, at, at + RANGE);
+      });
     }
   }
 
