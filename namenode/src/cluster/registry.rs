@@ -138,7 +138,7 @@ impl State {
         }
         let slot = match (self.slot(id), u16::try_from(self.nodes.len())) {
             (Some(slot), _) => slot,
-            (None, Ok(next @ ..u16::MAX)) => Slot(next),
+            (None, Ok(next)) if next < u16::MAX => Slot(next),
             _ => return Err(Error::io(format!("a cluster has at most {} datanodes", u16::MAX))),
         };
         // Whoever had this address before cannot be serving from it now.

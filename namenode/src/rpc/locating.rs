@@ -57,8 +57,8 @@ impl ClientService {
             let mut layouts = Vec::new();
             let value = self.gate.read(|ns| read(ns, &mut layouts)).await?;
             let located: Vec<_> = layouts.iter().map(|layout| self.locate(call, layout, tokens)).collect();
-            let mut blocks = located.iter().flat_map(|file| file.blocks.iter().chain(&file.last_block));
-            if waited || blocks.all(|block| !block.locs.is_empty()) {
+            let found = |file: &LocatedBlocks| file.blocks.iter().chain(&file.last_block).all(|it| !it.locs.is_empty());
+            if waited || located.iter().all(found) {
                 return Ok((value, located));
             }
             Box::pin(self.await_reports(&layouts)).await;
