@@ -27,4 +27,4 @@ def test_is_refused_by_name(cluster: Cluster, folder: str, feature: str, command
     done = run(java(f"org.apache.hadoop.{tool}", "-fs", cluster.url, *args), check=False)
 
     assert done.returncode != 0
-    assert f"Unknown method {call}" in done.stderr.decode()
+    assert f"dfs does not support {call}" in done.stderr.decode()
