@@ -1,4 +1,42 @@
-//! A client for dfs and HDFS.
+//! A client for dfs and for HDFS.
+//!
+//! Start at [`FileSystem`], or at [`blocking::FileSystem`] in a program without tokio.
+//!
+//! ```no_run
+//! # async fn example() -> dfs_client::Result<()> {
+//! let fs = dfs_client::FileSystem::connect("hdfs://127.0.0.1:8020").await?;
+//! fs.write("/greetings/hello.txt", b"hello\n").await?;
+//! for file in fs.glob("/greetings/*.txt").await? {
+//!     println!("{}: {} bytes", file.path, fs.read(&file.path).await?.len());
+//! }
+//! # Ok(()) }
+//! ```
 
+#![warn(missing_docs)]
+
+mod backoff;
+pub mod blocking;
 pub mod codec;
+mod datanodes;
+mod fs;
+pub mod glob;
+mod location;
+mod namenodes;
+pub mod path;
+mod read;
 pub mod sequence_file;
+mod settings;
+mod status;
+mod write;
+
+pub use dfs_protocol::acl::{Access, AclEntry, AclKind, AclScope};
+pub use dfs_protocol::checksum::{Checksum, ChecksumKind};
+pub use dfs_protocol::rpc::Credentials;
+pub use dfs_protocol::xattr::XAttrName;
+pub use dfs_protocol::{BlockId, Config, Datanode, Error, ErrorKind, InodeId, Result};
+pub use fs::{ChecksumMode, FileChecksum, FileSystem, XAttrMode};
+pub use location::Location;
+pub use namenodes::namenode_addresses;
+pub use read::FileReader;
+pub use status::{AclStatus, BlockLocation, Capacity, ContentSummary, FileStatus, Page, ServerDefaults};
+pub use write::{CreateOptions, FileWriter};

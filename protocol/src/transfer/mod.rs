@@ -4,6 +4,8 @@
 
 mod op;
 mod packet;
+mod sender;
 
 pub use op::Op;
 pub use packet::{HEARTBEAT_SEQNO, MAX_PACKET_LEN, MAX_PREFIX_LEN, Packet, PacketHeader, Prefix, UNKNOWN_SEQNO};
+pub use sender::{OutPacket, PipelineError, Sender, WINDOW, connect};

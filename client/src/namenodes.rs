@@ -1,0 +1,180 @@
+//! Finds a cluster's namenodes, and carries each call to the one that leads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use dfs_protocol::rpc::{Credentials, Method, NAMENODE_PROTOCOL, RpcClient};
+use dfs_protocol::{Config, Error, ErrorKind, Result};
+
+use crate::Location;
+use crate::backoff::Backoff;
+use crate::settings::Settings;
+
+const DEFAULT_AUTHORITY: &str = "127.0.0.1:8020";
+const DEFAULT_PORT: u16 = 8020;
+/// How long one namenode may stay silent when there are others to ask, and when there are none.
+const GROUP_TIMEOUT: Duration = Duration::from_secs(15);
+const SINGLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The `HOST:PORT` of each namenode of the cluster that `url` names. See [`FileSystem::new`](crate::FileSystem::new).
+pub fn namenode_addresses(url: Option<&str>, config: &Config) -> Result<Vec<String>> {
+    addresses(&authority(url, config)?, config)
+}
+
+/// The authority in `url`, or else that of the default cluster.
+pub(crate) fn authority(url: Option<&str>, config: &Config) -> Result<String> {
+    for url in [url, config.get("fs.defaultFS").or(config.get("fs.default.name"))].into_iter().flatten() {
+        match url.trim() {
+            "" => {}
+            url if !url.contains('/') => return Ok(url.to_owned()),
+            url => match Location::parse(url)? {
+                Location::Cluster { authority: Some(authority), .. } => return Ok(authority),
+                Location::Cluster { authority: None, .. } => {}
+                Location::Local(_) => return Err(Error::illegal(format!("{url} is the local disk, not a cluster"))),
+            },
+        }
+    }
+    Ok(DEFAULT_AUTHORITY.to_owned())
+}
+
+/// The addresses behind a nameservice or a list of hosts.
+pub(crate) fn addresses(authority: &str, config: &Config) -> Result<Vec<String>> {
+    let key = format!("dfs.namenode.rpc-address.{authority}");
+    let member = |id| {
+        let key = format!("{key}.{id}");
+        with_port(config.get(&key).ok_or_else(|| Error::illegal(format!("nameservice {authority} lacks {key}")))?)
+    };
+    let group: Vec<_> = config.list(&format!("dfs.ha.namenodes.{authority}")).map(member).collect::<Result<_>>()?;
+    if group.is_empty() { config.get(&key).unwrap_or(authority).split(',').map(with_port).collect() } else { Ok(group) }
+}
+
+fn with_port(address: &str) -> Result<String> {
+    let address = address.trim().to_ascii_lowercase();
+    match address.rsplit_once(':').filter(|_| !address.ends_with(']')) {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(address),
+        None if !address.is_empty() => Ok(format!("{address}:{DEFAULT_PORT}")),
+        _ => Err(Error::illegal(format!("{address:?} is not a namenode's HOST:PORT"))),
+    }
+}
+
+/// What all the users of one group of namenodes learn together.
+#[derive(Debug, Default)]
+pub(crate) struct Group {
+    pub addresses: Vec<String>,
+    leader: AtomicUsize,
+    has_answered: AtomicBool,
+}
+
+impl Group {
+    pub(crate) fn new(addresses: Vec<String>) -> Arc<Self> {
+        Arc::new(Self { addresses, ..Self::default() })
+    }
+}
+
+/// One user's connections to a group.
+#[derive(Debug)]
+pub(crate) struct Namenodes {
+    pub credentials: Credentials,
+    group: Arc<Group>,
+    clients: Vec<RpcClient>,
+    patience: Duration,
+}
+
+impl Namenodes {
+    pub(crate) fn new(group: Arc<Group>, credentials: Credentials, settings: &Settings) -> Self {
+        let timeout = if group.addresses.len() > 1 { GROUP_TIMEOUT } else { SINGLE_TIMEOUT };
+        let first = RpcClient::new(&group.addresses[0], NAMENODE_PROTOCOL, credentials.clone())
+            .with_timeout(settings.rpc_timeout.unwrap_or(timeout));
+        let clients = group.addresses.iter().map(|address| first.sibling(address)).collect();
+        Self { credentials, group, clients, patience: settings.failover_timeout }
+    }
+
+    /// Makes a call. Every try has the same id, so it takes effect once.
+    ///
+    /// A group that has never answered gets one try per namenode. One that has is given time to elect or restart.
+    pub(crate) async fn call<M: Method>(&self, request: &M) -> Result<M::Response> {
+        let (id, mut retry, mut backoff) = (self.clients[0].next_id(), 0, Backoff::new(self.patience));
+        loop {
+            let (first, mut failures) = (self.group.leader.load(Relaxed), Vec::new());
+            for index in (first..self.clients.len()).chain(0..first) {
+                let outcome = self.clients[index].call_as(id, retry, request).await.map_err(without_stack_trace);
+                retry += 1;
+                let kind = outcome.as_ref().err().map(Error::kind);
+                self.group.has_answered.fetch_or(!kind.is_some_and(is_silence), Relaxed);
+                match outcome {
+                    Err(error) if is_silence(error.kind()) || is_not_now(error.kind()) => {
+                        failures.push((self.clients[index].address(), error));
+                    }
+                    outcome => {
+                        self.group.leader.store(index, Relaxed);
+                        return outcome;
+                    }
+                }
+            }
+            if !(self.group.has_answered.load(Relaxed) && backoff.pause().await) {
+                return Err(give_up(&failures));
+            }
+        }
+    }
+}
+
+fn is_silence(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Unreachable | ErrorKind::Disconnected)
+}
+
+fn is_not_now(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Standby | ErrorKind::Retriable)
+}
+
+/// HDFS sends its Java stack after the message.
+fn without_stack_trace(error: Error) -> Error {
+    match error.message().split_once("\n\tat ") {
+        Some((message, _)) => Error::new(error.kind(), message),
+        None => error,
+    }
+}
+
+fn give_up(failures: &[(&str, Error)]) -> Error {
+    let causes: Vec<_> = failures.iter().map(|(address, error)| format!("{address}: {error}")).collect();
+    let causes = causes.join("; at ");
+    match failures.iter().map(|(_, error)| error.kind()).find(|kind| *kind != ErrorKind::Unreachable) {
+        Some(kind) => Error::new(kind, format!("no service from the namenode at {causes}")),
+        None => Error::new(
+            ErrorKind::Unreachable,
+            format!(
+                "cannot reach the namenode at {causes}\n  \
+                 start one with `dfs cluster --dir DIR`, or name another with DFS_URL"
+            ),
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_wins_over_the_default_which_may_be_a_nameservice() {
+        let config = Config::from_iter([
+            ("fs.defaultFS", "hdfs://Prod/"),
+            ("dfs.ha.namenodes.Prod", "one, two"),
+            ("dfs.namenode.rpc-address.Prod.one", "a:1"),
+            ("dfs.namenode.rpc-address.Prod.two", "b"),
+        ]);
+        let resolve = |url| namenode_addresses(url, &config).unwrap();
+        assert_eq!(resolve(None), ["a:1", "b:8020"]);
+        assert_eq!(resolve(Some("hdfs:///x")), resolve(None));
+        assert_eq!(resolve(Some("hdfs://c:3,[::1]/x")), ["c:3", "[::1]:8020"]);
+        assert_eq!(resolve(Some("c:3")), ["c:3"]);
+        assert_eq!(namenode_addresses(None, &Config::default()).unwrap(), [DEFAULT_AUTHORITY]);
+    }
+
+    #[test]
+    fn what_names_no_namenode_is_refused() {
+        let config = Config::default().with("dfs.ha.namenodes.ns", "one");
+        for url in ["hdfs://a:port", "hdfs://a:1,", "hdfs://:1", "file:///", "hdfs://ns"] {
+            assert!(namenode_addresses(Some(url), &config).is_err(), "{url}");
+        }
+    }
+}
