@@ -1,1 +1,5 @@
-//! WebHDFS for dfs.
+//! The HTTP face of a cluster's files: WebHDFS.
+
+mod webhdfs;
+
+pub use webhdfs::routes;
