@@ -28,6 +28,6 @@ pub use clock::now_ms;
 pub use config::{Config, parse_duration, parse_size};
 pub use directory::{DataDir, sync_directory, write_synced};
 pub use error::{Context, Error, ErrorKind, Result};
-pub use listener::{Listener, Services, TransferService};
+pub use listener::{Listener, Services, TransferService, resolve};
 pub use node::{ClusterId, Datanode, NodeId};
 pub use trust::{BlockAccess, BlockKey, Caller, Peer, Secret, os_user};

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command;
+mod relay;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use command::{Outcome, Run, dfs};
+pub use relay::Relay;
 pub use server::Server;
 
 /// How long any one condition may take to come true on a loaded machine.

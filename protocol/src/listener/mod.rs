@@ -89,9 +89,13 @@ impl Listener {
     }
 }
 
+/// The address that `HOST:PORT` stands for; an IPv4 one if there is a choice.
+pub fn resolve(address: &str) -> Result<SocketAddr> {
+    address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| Error::illegal("the name has no address"))
+}
+
 fn bind(address: &str) -> Result<TcpListener> {
-    let address = (address.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6))
-        .ok_or_else(|| Error::illegal("the name has no address"))?;
+    let address = resolve(address)?;
     if !address.ip().is_loopback() {
         return Err(Error::illegal("dfs listens on loopback addresses only, such as 127.0.0.1"));
     }

@@ -1,0 +1,98 @@
+//! A piece of network that a test can cut.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread;
+
+/// Passes connections on to a server. While it is cut nothing passes and nothing is refused, as in a real partition.
+pub struct Relay {
+    /// The `HOST:PORT` that leads to the server.
+    pub address: String,
+    wire: Arc<Wire>,
+}
+
+#[derive(Default)]
+struct Wire {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    target: String,
+    passing: bool,
+    dropped: bool,
+}
+
+impl Relay {
+    /// A relay that is cut until it is told where to [`lead`](Self::lead_to).
+    pub fn unconnected() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Self { address: listener.local_addr().unwrap().to_string(), wire: Arc::default() };
+        let wire = relay.wire.clone();
+        thread::spawn(move || {
+            for near in listener.incoming().flatten().take_while(|_| !wire.state.lock().unwrap().dropped) {
+                let wire = wire.clone();
+                thread::spawn(move || wire.carry(&near));
+            }
+        });
+        relay
+    }
+
+    /// Passes connections to `target` from now on.
+    pub fn lead_to(&self, target: &str) {
+        self.change(|state| (state.target, state.passing) = (target.to_owned(), true));
+    }
+
+    /// Cuts it, or mends it. What was sent meanwhile then arrives late.
+    pub fn set_cut(&self, cut: bool) {
+        self.change(|state| state.passing = !cut);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.wire.state.lock().unwrap());
+        self.wire.changed.notify_all();
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.change(|state| (state.dropped, state.passing) = (true, true));
+        // Wakes the thread that accepts, so that it ends.
+        TcpStream::connect(&self.address).ok();
+    }
+}
+
+impl Wire {
+    /// Waits until the relay is whole, and gives its target.
+    fn pass(&self) -> String {
+        self.changed.wait_while(self.state.lock().unwrap(), |state| !state.passing).unwrap().target.clone()
+    }
+
+    fn carry(&self, near: &TcpStream) -> io::Result<()> {
+        let far = TcpStream::connect(self.pass())?;
+        thread::scope(|scope| {
+            for (from, to) in [(near, &far), (&far, near)] {
+                scope.spawn(move || match self.pump(from, to) {
+                    Ok(()) => to.shutdown(Shutdown::Write),
+                    Err(_) => to.shutdown(Shutdown::Both).and(from.shutdown(Shutdown::Both)),
+                });
+            }
+        });
+        Ok(())
+    }
+
+    fn pump(&self, mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
+        to.set_nodelay(true)?;
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let read = from.read(&mut buffer);
+            self.pass();
+            match read? {
+                0 => return Ok(()),
+                len => to.write_all(&buffer[..len])?,
+            }
+        }
+    }
+}
