@@ -1,6 +1,9 @@
 //! The `dfs` binary: picks the command, and reports its failure.
 
+mod commands;
+mod getconf;
 mod invocation;
+mod servers;
 
 use std::process::ExitCode;
 
@@ -23,6 +26,7 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
             println!("Hadoop {HADOOP_VERSION}\nprovided by dfs {}", env!("CARGO_PKG_VERSION"));
             Ok(ExitCode::SUCCESS)
         }
-        _ => anyhow::bail!("unknown command {args:?} {config:?}"),
+        "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
+        _ => commands::run(&args, config),
     }
 }

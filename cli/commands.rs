@@ -1,0 +1,60 @@
+//! The commands that clap reads, and the help that lists all the others too.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use dfs_protocol::Config;
+
+use crate::servers::{self, ClusterArgs, DatanodeArgs, NamenodeArgs};
+
+const OTHER_COMMANDS: &str = "\
+Files, with the flags of `hdfs dfs` (`dfs help` lists them all):
+  put, get, cat, text, ls, mkdir, rm, mv, cp, du, chmod, ...
+
+Jobs:
+  job run NAME INPUT... OUTPUT, job stream, job list, job status, job logs, job kill
+
+Administration:
+  fsck PATH, admin report, admin decommission, admin balance, admin backup, ...
+
+Every command takes:
+  -D KEY=VALUE  A setting, under Hadoop's name for it
+  -fs URI       The cluster [default: $DFS_URL, fs.defaultFS, hdfs://127.0.0.1:8020]
+
+Example:
+  dfs cluster --dir data &
+  dfs put books /books
+  dfs job run wordcount /books /counts
+  dfs cat '/counts/part-*'";
+
+/// HDFS and MapReduce in one binary
+#[derive(Parser)]
+#[command(name = "dfs", version, after_help = OTHER_COMMANDS, disable_help_subcommand = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs a whole cluster in one process
+    #[command(after_help = "Example:\n  dfs cluster --dir data")]
+    Cluster(ClusterArgs),
+    /// Runs a namenode, with the job coordinator beside it
+    #[command(after_help = "Example:\n  dfs namenode --dir /srv/dfs/namenode")]
+    Namenode(NamenodeArgs),
+    /// Runs a datanode, with a task worker beside it
+    #[command(after_help = "Example:\n  dfs datanode --dir /disk1/dfs /disk2/dfs --namenode 127.0.0.1:8020")]
+    Datanode(DatanodeArgs),
+}
+
+pub fn run(args: &[String], config: Config) -> Result<ExitCode> {
+    let Arguments { command } = Arguments::parse_from(std::iter::once("dfs").chain(args.iter().map(String::as_str)));
+    match command {
+        Command::Cluster(args) => servers::cluster(args, config)?,
+        Command::Namenode(args) => servers::namenode(args, config)?,
+        Command::Datanode(args) => servers::datanode(args, config)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

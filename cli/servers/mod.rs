@@ -1,0 +1,93 @@
+//! The commands that run servers: `namenode`, `datanode` and `cluster`.
+
+mod nodes;
+mod process;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use dfs_protocol::{Config, resolve};
+pub use nodes::Nodes;
+pub use process::run_until_signal;
+
+const NAMENODE_ADDRESSES: [&str; 2] = ["127.0.0.1:8020", "127.0.0.1:9870"];
+const DEFAULT_RACK: &str = "/default-rack";
+
+#[derive(Args)]
+pub struct NamenodeArgs {
+    /// Where the metadata is kept. An empty or missing directory is formatted
+    #[arg(long)]
+    dir: PathBuf,
+    /// An address to answer RPC and HTTP on. Port 0 takes a free port
+    #[arg(long, value_name = "HOST:PORT", default_values = NAMENODE_ADDRESSES)]
+    listen: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct DatanodeArgs {
+    /// Where blocks are kept. Give one directory for each disk
+    #[arg(long = "dir", value_name = "DIR", required = true, num_args = 1..)]
+    dirs: Vec<PathBuf>,
+    /// The namenode to report to
+    #[arg(long = "namenode", value_name = "HOST:PORT", required = true, value_delimiter = ',')]
+    namenodes: Vec<String>,
+    /// The address to answer on. Port 0 takes a free port
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9866")]
+    listen: String,
+    /// The address that others reach this node at, where that is not the one that it listens on
+    #[arg(long, value_name = "HOST:PORT", value_parser = resolve)]
+    advertise: Option<SocketAddr>,
+    /// The rack that this node stands in. Replicas are spread across racks
+    #[arg(long, default_value = DEFAULT_RACK, value_parser = rack)]
+    rack: String,
+    /// How many tasks may run here at once; 0 for storage only [default: one for each core]
+    #[arg(long, value_name = "N")]
+    slots: Option<usize>,
+}
+
+#[derive(Args)]
+pub struct ClusterArgs {
+    /// Where the whole cluster's data is kept, from one start to the next
+    #[arg(long)]
+    dir: PathBuf,
+    /// How many datanodes to run [default: 3, or as many as the directory holds]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    datanodes: Option<u8>,
+    /// An address for the namenode. Port 0 takes a free port
+    #[arg(long, value_name = "HOST:PORT", default_values = NAMENODE_ADDRESSES)]
+    listen: Vec<String>,
+}
+
+fn rack(text: &str) -> Result<String, &'static str> {
+    if text.starts_with('/') { Ok(text.to_owned()) } else { Err("a rack starts with /, as in /r1") }
+}
+
+impl ClusterArgs {
+    /// A cluster of the default size in `dir`, on free ports.
+    pub fn on_free_ports(dir: PathBuf) -> Self {
+        Self { dir, datanodes: None, listen: vec!["127.0.0.1:0".to_owned()] }
+    }
+}
+
+pub fn namenode(args: NamenodeArgs, config: Config) -> Result<()> {
+    serve(config, async |nodes| Ok(format!("hdfs://{}", nodes.start_namenode(args).await?)))
+}
+
+pub fn datanode(args: DatanodeArgs, config: Config) -> Result<()> {
+    serve(config, async |nodes| Ok(nodes.start_datanode(args).await?.to_string()))
+}
+
+pub fn cluster(args: ClusterArgs, config: Config) -> Result<()> {
+    serve(config, async |nodes| Ok(format!("hdfs://{}", nodes.start_cluster(args).await?)))
+}
+
+/// Starts nodes, prints the address that `start` gives, and serves until a signal comes.
+fn serve(config: Config, start: impl AsyncFnOnce(&Nodes) -> Result<String>) -> Result<()> {
+    run_until_signal(config, "info", async |nodes| {
+        println!("ready {}", start(nodes).await?);
+        std::future::pending().await
+    })
+    .map(|_: Option<()>| ())
+}

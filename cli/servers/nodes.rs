@@ -1,0 +1,116 @@
+//! Joins the crates into nodes: a namenode with its coordinator, a datanode with its worker.
+
+use std::cell::RefCell;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use dfs_client::{Credentials, FileSystem};
+use dfs_datanode::{Datanode, DatanodeOptions};
+use dfs_namenode::{Namenode, NamenodeOptions};
+use dfs_protocol::{Config, Error, Listener, Services, os_user};
+use futures_util::future::{FutureExt, LocalBoxFuture, try_join_all};
+use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
+
+use super::{ClusterArgs, DEFAULT_RACK, DatanodeArgs, NamenodeArgs};
+
+const DEFAULT_DATANODES: usize = 3;
+
+/// The nodes that this process runs.
+pub struct Nodes {
+    config: Config,
+    /// How to stop each part, in the order that the parts started.
+    stops: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
+    failure: Arc<SetOnce<Error>>,
+}
+
+impl Nodes {
+    pub fn new(config: Config) -> Self {
+        Self { config, stops: RefCell::default(), failure: Arc::default() }
+    }
+
+    /// Starts a namenode, and gives its first address.
+    pub async fn start_namenode(&self, NamenodeArgs { dir, listen }: NamenodeArgs) -> Result<SocketAddr> {
+        // Ports come first, so that a taken one leaves no directory behind.
+        let listener = Listener::bind(&listen, &self.config)?;
+        let (address, config) = (listener.address(), &self.config);
+        let own = address.to_string();
+        let fs = FileSystem::new(Some(&own), config, Credentials::user(os_user()))?;
+        let web = dfs_web::routes(&own, config)?;
+        let options = NamenodeOptions { dir, config: config.clone(), address: own.clone() };
+        let namenode = Arc::new(Namenode::start(options).await?);
+        let http = namenode.routes().merge(web);
+        let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
+        self.on_stop(async move { stopped.stop().await });
+        self.spawn(async move { drop(failure.set(watched.failed().await)) });
+        self.serve(listener, Services { rpc: namenode.rpc(), transfer: None, http });
+        self.spawn(async move { fs.run_trash_expiry().await });
+        Ok(address)
+    }
+
+    /// Starts a datanode, and gives its address once a namenode knows it.
+    pub async fn start_datanode(&self, args: DatanodeArgs) -> Result<SocketAddr> {
+        let DatanodeArgs { dirs, namenodes, listen, advertise, rack, .. } = args;
+        let listener = Listener::bind(&[listen], &self.config)?;
+        let listening = listener.address();
+        let (address, config) = (advertise.unwrap_or(listening), self.config.clone());
+        let datanode = Arc::new(Datanode::start(DatanodeOptions { dirs, namenodes, address, rack, config }).await?);
+        let stopped = datanode.clone();
+        self.on_stop(async move { stopped.stop().await });
+        let http = datanode.routes();
+        self.serve(listener, Services { rpc: datanode.rpc(), transfer: Some(datanode.transfer()), http });
+        datanode.registered().await?;
+        Ok(listening)
+    }
+
+    /// Starts a namenode and its datanodes, and gives the namenode's address once files can be read and written.
+    pub async fn start_cluster(&self, ClusterArgs { dir, datanodes, listen }: ClusterArgs) -> Result<SocketAddr> {
+        let namenode = self.start_namenode(NamenodeArgs { dir: dir.join("namenode"), listen }).await?;
+        let dirs = (1..).map(|number| dir.join(format!("datanode-{number}")));
+        let existing = dirs.clone().take_while(|dir| dir.exists()).count();
+        let count = datanodes.map_or(if existing == 0 { DEFAULT_DATANODES } else { existing }, usize::from);
+        let starts = dirs.take(count).map(|dir| {
+            let (namenodes, listen) = (vec![namenode.to_string()], SocketAddr::new(namenode.ip(), 0).to_string());
+            let (dirs, rack) = (vec![dir], DEFAULT_RACK.to_owned());
+            self.start_datanode(DatanodeArgs { dirs, namenodes, listen, advertise: None, rack, slots: None })
+        });
+        try_join_all(starts).await?;
+        Ok(namenode)
+    }
+
+    /// Waits until a node cannot go on, and gives the cause.
+    pub async fn failed(&self) -> Error {
+        self.failure.wait().await.clone()
+    }
+
+    /// Stops every part, the last to start first.
+    pub async fn stop(self) {
+        for stop in self.stops.into_inner().into_iter().rev() {
+            stop.await;
+        }
+    }
+
+    fn on_stop(&self, stop: impl Future<Output = ()> + 'static) {
+        self.stops.borrow_mut().push(Box::pin(stop));
+    }
+
+    /// Runs `work` until its turn to stop, and then drops it.
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_graceful(|shutdown| shutdown.run_until_cancelled_owned(work).map(drop));
+    }
+
+    /// Runs `work`, which ends by itself once its token is cancelled.
+    fn spawn_graceful<F: Future<Output = ()> + Send + 'static>(&self, work: impl FnOnce(CancellationToken) -> F) {
+        let shutdown = CancellationToken::new();
+        let task = tokio::spawn(work(shutdown.clone()));
+        self.on_stop(async move {
+            shutdown.cancel();
+            task.await.ok();
+        });
+    }
+
+    fn serve(&self, listener: Listener, services: Services) {
+        self.spawn_graceful(|shutdown| listener.serve(services, shutdown));
+    }
+}

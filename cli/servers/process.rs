@@ -1,0 +1,47 @@
+//! What a process that holds servers needs around them: logs, file descriptors, a runtime and signals.
+
+use std::io;
+
+use anyhow::Result;
+use dfs_protocol::Config;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::Nodes;
+
+/// Runs `work`, and then stops the nodes that it started. Gives `None` if SIGTERM or Ctrl-C came first.
+pub fn run_until_signal<T>(
+    config: Config,
+    default_log_level: &str,
+    work: impl AsyncFnOnce(&Nodes) -> Result<T>,
+) -> Result<Option<T>> {
+    log_to_stderr(config.parse_or("dfs.log.level", default_log_level.parse()?)?);
+    // Many systems start a process with 1,024 descriptors and leave it to ask for the rest.
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let nodes = Nodes::new(config);
+        let outcome = tokio::select! {
+            outcome = work(&nodes) => outcome.map(Some),
+            error = nodes.failed() => Err(error.into()),
+            _ = terminate.recv() => Ok(None),
+            _ = interrupt.recv() => Ok(None),
+        };
+        nodes.stop().await;
+        outcome
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+fn log_to_stderr(level: LevelFilter) {
+    let filter = Targets::new().with_target("dfs", level).with_default(LevelFilter::ERROR);
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
