@@ -98,6 +98,7 @@ impl FileSystem {
 
     forward! { block_on;
         fn open(path: &str) -> Result<FileReader> => FileReader;
+        fn open_unverified(path: &str) -> Result<FileReader> => FileReader;
         fn read(path: &str) -> Result<Vec<u8>>;
         fn create(path: &str, options: &CreateOptions) -> Result<FileWriter> => FileWriter;
         fn create_atomic(path: &str, options: &CreateOptions) -> Result<FileWriter> => FileWriter;

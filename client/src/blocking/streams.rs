@@ -92,6 +92,11 @@ impl FileWriter {
         self.0.position()
     }
 
+    /// See [`crate::FileWriter::stored_path`].
+    pub fn stored_path(&self) -> &str {
+        self.0.stored_path()
+    }
+
     /// Writes all that `input` holds, reading it straight into packets. Returns the number of bytes.
     pub fn copy_from(&mut self, input: &mut (impl Read + ?Sized)) -> Result<u64> {
         let start = self.position();

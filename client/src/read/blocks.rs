@@ -24,6 +24,8 @@ pub(crate) struct FileBlocks {
     pub fs: FileSystem,
     pub path: String,
     pub len: u64,
+    /// Whether reads check the checksums.
+    pub verify: bool,
     /// The file's last block. Ids are never reused, so a file that still has it there is the same file.
     last: Option<LocatedBlock>,
     last_is_open: bool,
@@ -89,6 +91,7 @@ impl FileBlocks {
                         fs: fs.clone(),
                         path,
                         len,
+                        verify: true,
                         last: located.last_block.clone(),
                         last_is_open: open_block.is_some(),
                         under_construction: located.under_construction,

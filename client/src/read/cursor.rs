@@ -64,7 +64,7 @@ impl Cursor {
             let replica = self.file.choose(self.position, &mut self.attempts).await?;
             let start = replica.block.offset;
             let range = self.position - start..replica.end().min(self.expected_end) - start;
-            match ReplicaStream::open(self.file.fs.datanodes(), &replica, range).await {
+            match ReplicaStream::open(self.file.fs.datanodes(), &replica, range, self.file.verify).await {
                 Ok(stream) => return Ok((replica, stream)),
                 Err(error) => self.file.reject(&replica, error, &mut self.attempts).await,
             }

@@ -24,15 +24,14 @@ const MAX_SKIP: u64 = 256 << 10;
 impl FileSystem {
     /// Opens a file for reading. Of a file that is being written, the reader sees what had been flushed by now.
     pub async fn open(&self, path: &str) -> Result<FileReader> {
-        Ok(FileReader {
-            file: Arc::new(FileBlocks::open(self, path).await?),
-            position: 0,
-            buffered: Bytes::new(),
-            expected_end: u64::MAX,
-            idle: None,
-            fetch: ReusableBoxFuture::new(std::future::pending()),
-            is_fetching: false,
-        })
+        FileBlocks::open(self, path).await.map(FileReader::new)
+    }
+
+    /// As [`open`](Self::open), but checksums are ignored, to salvage what is left of a damaged file.
+    pub async fn open_unverified(&self, path: &str) -> Result<FileReader> {
+        let mut file = FileBlocks::open(self, path).await?;
+        file.verify = false;
+        Ok(FileReader::new(file))
     }
 
     /// The whole of a file.
@@ -68,6 +67,18 @@ pub struct FileReader {
 }
 
 impl FileReader {
+    fn new(file: FileBlocks) -> Self {
+        Self {
+            file: Arc::new(file),
+            position: 0,
+            buffered: Bytes::new(),
+            expected_end: u64::MAX,
+            idle: None,
+            fetch: ReusableBoxFuture::new(std::future::pending()),
+            is_fetching: false,
+        }
+    }
+
     /// The file's length when it was opened.
     pub fn len(&self) -> u64 {
         self.file.len

@@ -15,6 +15,7 @@ use crate::datanodes::{Connection, Datanodes};
 pub(super) struct ReplicaStream {
     connection: Connection,
     checksum: Checksum,
+    verify: bool,
     /// Where in the block the next packet must start. Packets hold whole chunks, so it may be before `wanted`.
     next_offset: u64,
     /// The part of the block that is yet to be returned.
@@ -24,7 +25,12 @@ pub(super) struct ReplicaStream {
 }
 
 impl ReplicaStream {
-    pub(super) async fn open(datanodes: &Datanodes, replica: &Replica, wanted: Range<u64>) -> Result<Self> {
+    pub(super) async fn open(
+        datanodes: &Datanodes,
+        replica: &Replica,
+        wanted: Range<u64>,
+        verify: bool,
+    ) -> Result<Self> {
         let (offset, len) = (wanted.start, wanted.end - wanted.start);
         let op = Op::Read(OpReadBlock { header: replica.header(), offset, len, send_checksums: Some(true) });
         let (connection, reply) = datanodes.request(&replica.node, &op, replica.patience).await?;
@@ -32,7 +38,7 @@ impl ReplicaStream {
         let info = reply.read_op_checksum_info.filter(|info| info.chunk_offset <= offset);
         let info = info.ok_or_else(|| Error::io("the reply does not fit the range that was asked for"))?;
         let checksum = Checksum::try_from(&info.checksum)?;
-        Ok(Self { connection, checksum, next_offset: info.chunk_offset, wanted, damage: None })
+        Ok(Self { connection, checksum, verify, next_offset: info.chunk_offset, wanted, damage: None })
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -51,6 +57,7 @@ impl ReplicaStream {
         }
         let sound = match self.checksum.verify(data, sums, header.offset) {
             Ok(()) => data.len(),
+            Err(_) if !self.verify => data.len(),
             // What precedes the damage is good, and another replica may be damaged there.
             Err(error) if error.kind() == ErrorKind::Checksum => {
                 self.damage = Some(error);

@@ -45,6 +45,7 @@ const FIRST_BUFFER: usize = 16 << 10;
 /// ```
 pub struct FileWriter {
     path: String,
+    stored_path: String,
     id: InodeId,
     checksum: Checksum,
     packet_size: usize,
@@ -79,6 +80,7 @@ impl FileWriter {
         let dropped = CancellationToken::new();
         let writer = Self {
             path: lease.name().to_owned(),
+            stored_path: lease.path.clone(),
             id: InodeId(lease.status.file_id()),
             checksum: lease.fs.settings().checksum,
             packet_size: lease.fs.settings().packet_size,
@@ -103,6 +105,11 @@ impl FileWriter {
     /// The length of the file with all that has been written.
     pub fn position(&self) -> u64 {
         self.position
+    }
+
+    /// Where the file was created: for an atomic write, under its temporary name.
+    pub fn stored_path(&self) -> &str {
+        &self.stored_path
     }
 
     /// The file's id, which stays the same if it is renamed.
