@@ -4,6 +4,7 @@ mod commands;
 mod getconf;
 mod invocation;
 mod servers;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,8 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
+        "fs" => Ok(shell::run(&args[1..], &config)),
+        name if shell::is_command(name) => Ok(shell::run(&args, &config)),
         _ => commands::run(&args, config),
     }
 }
