@@ -24,7 +24,7 @@ use crate::disk::{Disk, LinuxDisk};
 use crate::identity::Identity;
 use crate::link::{Link, Standing};
 use crate::scrub::Scrub;
-use crate::store::Store;
+use crate::store::{Limits, Store};
 use crate::transfer::Server;
 
 /// What a datanode starts from.
@@ -71,7 +71,7 @@ impl Shared {
         }
         let identity = Identity::open(dirs)?;
         let disks: Vec<_> = identity.paths().map(|dir| (Arc::new(LinuxDisk) as Arc<dyn Disk>, dir)).collect();
-        let store = Store::open(&disks, config.size("dfs.datanode.du.reserved", 0)?)?;
+        let store = Store::open(&disks, Limits::new(config)?)?;
         store.raise_term(identity.term());
         let (ip, port) = (address.ip(), address.port());
         let host = config.get("dfs.datanode.hostname").map_or_else(|| ip.to_string(), str::to_owned);
@@ -87,7 +87,7 @@ impl Shared {
     }
 
     fn load(&self) -> Load {
-        let (store, transfers) = (&self.server.store, self.server.connections() as u32);
+        let (store, transfers) = (&self.server.store, self.server.connections.busy() as u32);
         Load { usage: store.usage(), transfers, failed_dirs: (self.unopened_dirs + store.failed_dirs()) as u32 }
     }
 }

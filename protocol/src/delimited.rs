@@ -11,6 +11,8 @@ use crate::{Error, Result};
 const MAX_LEN: usize = 1 << 20;
 /// The bytes that a length up to [`MAX_LEN`] takes.
 const MAX_PREFIX: usize = 3;
+/// A buffer grows by this much at a time, so that a length alone costs no memory.
+const STEP: usize = 4096;
 
 /// The length that `bytes` starts with and the bytes it takes, or `None` if it is not all there.
 fn length(bytes: &[u8]) -> Result<Option<(usize, usize)>> {
@@ -42,7 +44,7 @@ pub fn read<M: Message + Default>(input: &mut impl Read) -> Result<M> {
     let mut bytes = Vec::new();
     while let missing @ 1.. = missing(&bytes)? {
         let have = bytes.len();
-        bytes.resize(have + missing, 0);
+        bytes.resize(have + missing.min(STEP), 0);
         input.read_exact(&mut bytes[have..])?;
     }
     Ok(M::decode_length_delimited(&bytes[..])?)
@@ -53,7 +55,7 @@ pub async fn read_async<M: Message + Default>(input: &mut (impl AsyncRead + Unpi
     let mut bytes = Vec::new();
     while let missing @ 1.. = missing(&bytes)? {
         let have = bytes.len();
-        bytes.resize(have + missing, 0);
+        bytes.resize(have + missing.min(STEP), 0);
         AsyncReadExt::read_exact(input, &mut bytes[have..]).await?;
     }
     Ok(M::decode_length_delimited(&bytes[..])?)

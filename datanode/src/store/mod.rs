@@ -6,36 +6,33 @@ mod health;
 mod layout;
 mod name;
 mod reader;
+mod space;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod volume;
 mod writer;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
 
-use dfs_protocol::reports::{Changes, Usage};
+use dfs_protocol::reports::Changes;
 use dfs_protocol::{Block, BlockId, Error, ErrorKind, Result};
 use parking_lot::{Condvar, Mutex};
 
 pub use self::appender::Piece;
 pub use self::feed::Feed;
 pub use self::reader::Reader;
+pub use self::space::Limits;
 use self::table::{Sealed, Table, not_found, wrong_version};
 use self::volume::Volume;
 pub use self::writer::{Intent, Writer};
 use crate::disk::Disk;
 
-/// Directories with this much room take new replicas in turn. Below it, the emptiest takes them.
-const AMPLE: u64 = 1 << 30;
-
 pub struct Store {
     volumes: Vec<Volume>,
-    /// The bytes of each filesystem that are left for others.
-    reserved: u64,
+    limits: Limits,
     turn: AtomicUsize,
     table: Mutex<Table>,
     released: Condvar,
@@ -43,10 +40,10 @@ pub struct Store {
 
 impl Store {
     /// Finds the replicas in `dirs`. A directory that cannot be read is given up, unless it is the last.
-    pub fn open(dirs: &[(Arc<dyn Disk>, &Path)], reserved: u64) -> Result<Self> {
+    pub fn open(dirs: &[(Arc<dyn Disk>, &Path)], limits: Limits) -> Result<Self> {
         let volumes: Vec<_> = dirs.iter().map(|(disk, dir)| Volume::new(disk.clone(), dir)).collect();
-        let table = Mutex::new(Table { used: vec![0; volumes.len()], ..Default::default() });
-        let store = Self { volumes, reserved, turn: AtomicUsize::new(0), table, released: Condvar::new() };
+        let store =
+            Self { volumes, limits, turn: AtomicUsize::new(0), table: Mutex::default(), released: Condvar::new() };
         let loaded: Vec<_> = std::thread::scope(|scope| {
             let loads: Vec<_> = store.volumes.iter().map(|volume| scope.spawn(|| volume.load())).collect();
             loads.into_iter().map(|load| load.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
@@ -75,35 +72,6 @@ impl Store {
 
     fn volume(&self, index: u16) -> &Volume {
         &self.volumes[usize::from(index)]
-    }
-
-    /// The working volumes, each with its filesystem's space less what is reserved.
-    fn spaces(&self) -> impl Iterator<Item = (u16, crate::disk::Space)> {
-        let working = (0..=u16::MAX).zip(&self.volumes).filter(|(_, volume)| !volume.has_failed());
-        working.filter_map(|(index, volume)| {
-            let mut space = self.checked(index, volume.space()).ok()?;
-            (space.total, space.free) =
-                (space.total.saturating_sub(self.reserved), space.free.saturating_sub(self.reserved));
-            Some((index, space))
-        })
-    }
-
-    fn choose_volume(&self) -> Result<u16> {
-        let (turn, count) = (self.turn.fetch_add(1, Relaxed), self.volumes.len());
-        let wait = |index: u16| (usize::from(index) + count - turn % count) % count;
-        match self.spaces().max_by_key(|(index, space)| (space.free.min(AMPLE), std::cmp::Reverse(wait(*index)))) {
-            Some((index, space)) if space.free > 0 => Ok(index),
-            Some(_) => Err(Error::new(ErrorKind::DiskFull, "no space left in any of this datanode's directories")),
-            None => Err(Error::io("all of this datanode's directories have failed")),
-        }
-    }
-
-    /// Directories on one filesystem share its space, which is counted once.
-    pub fn usage(&self) -> Usage {
-        let mut devices = HashSet::new();
-        let spaces = self.spaces().filter(|(_, space)| devices.insert(space.device));
-        let usage: Usage = spaces.map(|(_, it)| Usage { capacity: it.total, used: 0, remaining: it.free }).sum();
-        Usage { used: self.table.lock().used.iter().sum(), ..usage }
     }
 
     pub fn failed_dirs(&self) -> usize {

@@ -51,8 +51,8 @@ pub struct Table {
     pub fences: HashMap<BlockId, (Generation, Instant)>,
     /// The highest term that any namenode has named.
     pub term: u64,
-    /// The bytes of the sealed replicas, by volume.
-    pub used: Vec<u64>,
+    /// The bytes of the sealed replicas.
+    pub used: u64,
     pub feeds: Vec<Weak<Feed>>,
 }
 
@@ -63,12 +63,8 @@ impl Table {
             Some(new) => self.sealed.insert(block, new),
             None => self.sealed.remove(&block),
         };
-        if let Some(old) = old {
-            self.used[usize::from(old.volume)] -= old.name.block.len;
-        }
-        if let Some(new) = sealed {
-            self.used[usize::from(new.volume)] += new.name.block.len;
-        }
+        let len = |it: Option<Sealed>| it.map_or(0, |it| it.name.block.len);
+        self.used = self.used.saturating_sub(len(old)).saturating_add(len(sealed));
         self.feeds().for_each(|feed| feed.changed(block));
     }
 

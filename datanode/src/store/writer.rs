@@ -37,6 +37,8 @@ pub struct Writer<'a> {
     volume: u16,
     name: Name,
     name_synced: bool,
+    /// The bytes that the store counts already, from when the replica was last sealed.
+    counted: u64,
     ended: bool,
 }
 
@@ -114,7 +116,7 @@ impl Store {
         }
         table.fences.insert(block, (stamp, Instant::now()));
         drop(table);
-        match claim.sealed() {
+        match claim.sealed().filter(|it| it.name.block.stamp != Generation(0)) {
             Some(it) if it.is_damaged() => Err(Error::io(format!("this datanode's replica of {block} is damaged"))),
             sealed => Ok(sealed.map(|it| Fenced { block: it.name.block, complete: it.complete })),
         }
@@ -140,7 +142,8 @@ impl Store {
 
 impl<'a> Writer<'a> {
     fn new(store: &'a Store, claim: Option<Claim<'a>>, appender: Appender, volume: u16, name: Name) -> Self {
-        let writer = Self { store, claim, appender, volume, name, name_synced: false, ended: false };
+        let counted = appender.reader().extent.block.len;
+        let writer = Self { store, claim, appender, volume, name, name_synced: false, counted, ended: false };
         writer.show(writer.block().len);
         writer
     }
@@ -168,7 +171,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds data, which then survives the death of this process but not yet a power cut.
-    pub fn append<'p>(&mut self, pieces: impl Iterator<Item = Piece<'p>>) -> Result<()> {
+    pub fn append<'p>(&mut self, pieces: impl Iterator<Item = Piece<'p>> + Clone) -> Result<()> {
+        let end = pieces.clone().map(|piece| piece.offset.saturating_add(piece.data.len() as u64)).max();
+        if let Some(end) = end.filter(|end| *end > self.block().len) {
+            self.store.check_capacity(end - self.counted.min(end))?;
+        }
         let appended = self.appender.append(pieces).and_then(|()| self.appender.flush());
         self.store.checked(self.volume, appended)?;
         self.show(0);

@@ -5,8 +5,8 @@ use dfs_protocol::proto::{
 };
 use dfs_protocol::{Block, BlockAccess, ClusterId, Datanode, Error, ErrorKind, Result};
 
+use super::Server;
 use super::downstream::{Broken, Downstream};
-use super::{Server, Tracked};
 use crate::store::Reader;
 
 impl Server {
@@ -52,7 +52,7 @@ impl Server {
             requested_checksum: reader.extent.checksum.into(),
             ..Default::default()
         })?;
-        let _tracked = Tracked { server: self, number: self.admit(&downstream.socket)? };
+        let _admitted = self.connections.admit(&downstream.socket, false)?;
         let block = reader.extent.block;
         answer(&mut downstream, Downstream::take_reply).map_err(|broken| broken.error)?.check()?;
         let sent = self.send_packets(&downstream.socket, reader, 0..block.len, Vec::new(), pace);

@@ -1,5 +1,6 @@
 //! The server of Hadoop's data-transfer protocol. Each connection has a thread, which does all of its work.
 
+mod connections;
 mod copy;
 mod downstream;
 mod inbox;
@@ -10,19 +11,19 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::io::BufRead;
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::proto::{BaseHeader, BlockOpResponse};
+use dfs_protocol::proto::{BaseHeader, BlockOpResponse, ClientReadStatus};
 use dfs_protocol::transfer::Op;
-use dfs_protocol::{Block, BlockAccess, BlockKey, Config, Error, ErrorKind, Result, TransferService};
+use dfs_protocol::{Block, BlockAccess, BlockKey, Config, Error, ErrorKind, Result, TransferService, delimited};
 use parking_lot::{Condvar, Mutex};
-use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
 
-use self::inbox::Inbox;
+use self::connections::{Admitted, Connections};
+use self::inbox::{Inbox, LARGE_PACKETS};
 use crate::store::Store;
 use crate::throttle::Throttle;
 
@@ -41,29 +42,9 @@ pub struct Server {
     /// How long the next node of a pipeline may take to answer, if it is the last.
     pipeline_timeout: Duration,
     copy_throttle: Throttle,
-    max_connections: usize,
-    connections: Mutex<Connections>,
-    closed: Condvar,
-}
-
-struct Connections {
-    open: HashMap<u64, Arc<TcpStream>>,
-    next: u64,
-    /// Only its pool of threads is used. `None` once the server has stopped.
-    threads: Option<Runtime>,
-}
-
-/// A socket that counts against the limit, and is shut when the server stops.
-struct Tracked<'a> {
-    server: &'a Server,
-    number: u64,
-}
-
-impl Drop for Tracked<'_> {
-    fn drop(&mut self) {
-        let _closed_outside_the_lock = self.server.connections.lock().open.remove(&self.number);
-        self.server.closed.notify_all();
-    }
+    pub connections: Arc<Connections>,
+    /// One permit for each byte of [`LARGE_PACKETS`].
+    large_packets: Semaphore,
 }
 
 impl Server {
@@ -77,8 +58,6 @@ impl Server {
             ));
         }
         let copy_throttle = Throttle::new(config.size("dfs.datanode.data.transfer.bandwidthPerSec", 0)?);
-        let threads =
-            Builder::new_current_thread().max_blocking_threads(max_connections).thread_name("transfer").build()?;
         Ok(Self {
             store,
             address,
@@ -86,9 +65,8 @@ impl Server {
             keyed: Condvar::new(),
             pipeline_timeout,
             copy_throttle,
-            max_connections,
-            connections: Mutex::new(Connections { open: HashMap::new(), next: 0, threads: Some(threads) }),
-            closed: Condvar::new(),
+            connections: Connections::new(max_connections)?,
+            large_packets: Semaphore::new(LARGE_PACKETS),
         })
     }
 
@@ -111,56 +89,29 @@ impl Server {
         Ok(block)
     }
 
-    pub fn connections(&self) -> usize {
-        self.connections.lock().open.len()
-    }
-
     /// Runs blocking work on a thread of the pool, unless the server has stopped.
     pub fn spawn(self: &Arc<Self>, work: impl FnOnce(&Self) + Send + 'static) {
         let server = self.clone();
-        let threads = self.connections.lock().threads.as_ref().map(|threads| threads.handle().clone());
-        if let Some(threads) = threads {
-            threads.spawn_blocking(move || work(&server));
-        }
-    }
-
-    /// Gives the socket's number, for a [`Tracked`].
-    fn admit(&self, socket: &Arc<TcpStream>) -> Result<u64> {
-        let mut connections = self.connections.lock();
-        if connections.threads.is_none() {
-            return Err(Error::io("this datanode is stopping"));
-        }
-        if connections.open.len() >= self.max_connections {
-            let limit = self.max_connections;
-            return Err(Error::io(format!(
-                "this datanode has its limit of {limit} transfers (dfs.datanode.max.transfer.threads)"
-            )));
-        }
-        connections.next += 1;
-        let number = connections.next;
-        connections.open.insert(number, socket.clone());
-        Ok(number)
+        self.connections.spawn(move || work(&server));
     }
 
     /// Cuts every connection, and waits until the replicas that they were writing are sealed.
     pub fn stop(&self) {
         self.copy_throttle.stop();
-        let mut connections = self.connections.lock();
-        let threads = connections.threads.take();
-        connections.open.values().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
-        self.closed.wait_while_for(&mut connections, |it| !it.open.is_empty(), self.pipeline_timeout);
-        drop(connections);
-        threads.into_iter().for_each(Runtime::shutdown_background);
+        self.connections.stop(self.pipeline_timeout);
     }
 
-    fn serve(&self, socket: &Arc<TcpStream>) -> Result<()> {
+    fn serve(&self, socket: &Arc<TcpStream>, admitted: &Admitted) -> Result<()> {
         socket.set_read_timeout(Some(IDLE_TIMEOUT))?;
         socket.set_write_timeout(Some(CLIENT_TIMEOUT))?;
-        let mut inbox = Inbox::new(socket);
+        let mut inbox = Inbox::new(socket, &self.large_packets);
         while !inbox.fill_buf()?.is_empty() {
-            match Op::read(&mut inbox).or_else(|error| refuse(socket, error))? {
+            let op = inbox.read_bounded(|input| Op::read(input)).or_else(|error| refuse(socket, error))?;
+            let is_read = matches!(op, Op::Read(_));
+            admitted.set_idle(false);
+            match op {
                 Op::Write(op) => return self.receive(socket, inbox, *op),
-                Op::Read(op) => self.send(socket, &mut inbox, &op)?,
+                Op::Read(op) => self.send(socket, &op)?,
                 Op::Checksum(op) => {
                     socket::reply(socket, &self.summarize(&op).or_else(|error| refuse(socket, error))?)?
                 }
@@ -169,30 +120,30 @@ impl Server {
                     socket::reply(socket, &BlockOpResponse::success())?;
                 }
             }
+            admitted.set_idle(true);
+            // A client that has read it all says so, or else just closes.
+            if is_read && !inbox.fill_buf()?.is_empty() {
+                inbox.read_bounded(|input| delimited::read::<ClientReadStatus>(input))?;
+            }
         }
         Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // Dropping a runtime would wait for its threads, and this may be one of them.
-        self.connections.get_mut().threads.take().into_iter().for_each(Runtime::shutdown_background);
     }
 }
 
 impl TransferService for Server {
     fn accept(self: Arc<Self>, stream: TcpStream) {
         let socket = Arc::new(stream);
-        match self.admit(&socket) {
-            Ok(number) => self.spawn(move |server| {
-                let _tracked = Tracked { server, number };
-                if let Err(error) = server.serve(&socket) {
+        match self.connections.admit(&socket, true) {
+            Ok(admitted) => self.spawn(move |server| {
+                if let Err(error) = server.serve(&socket, &admitted) {
                     tracing::debug!("closed a data-transfer connection: {error}");
                 }
             }),
             // The socket is new and so has room for the reply: this does not block.
-            Err(error) => tracing::warn!("refused a connection: {}", refuse::<()>(&socket, error).unwrap_err()),
+            Err(error) => {
+                tracing::warn!("refused a connection: {error}");
+                let _ = refuse::<()>(&socket, error);
+            }
         }
     }
 }

@@ -1,14 +1,13 @@
 //! Sends a range of a replica as packets. The data goes from the page cache to the socket without passing through here.
 
-use std::io::{BufRead, Write};
+use std::io::Write;
 use std::net::TcpStream;
 use std::ops::Range;
 
-use dfs_protocol::proto::{BlockOpResponse, ClientReadStatus, OpReadBlock, ReadOpChecksumInfo};
+use dfs_protocol::proto::{BlockOpResponse, OpReadBlock, ReadOpChecksumInfo};
 use dfs_protocol::transfer::PacketHeader;
 use dfs_protocol::{BlockAccess, Error, ErrorKind, Result, delimited};
 
-use super::inbox::Inbox;
 use super::{Server, refuse, socket};
 use crate::store::Reader;
 
@@ -16,8 +15,7 @@ use crate::store::Reader;
 const COPIED: usize = 16 << 10;
 
 impl Server {
-    /// Serves a read, and leaves the connection ready for another op.
-    pub(super) fn send(&self, socket: &TcpStream, inbox: &mut Inbox, op: &OpReadBlock) -> Result<()> {
+    pub(super) fn send(&self, socket: &TcpStream, op: &OpReadBlock) -> Result<()> {
         let (reader, range) = self.open_range(op).or_else(|error| refuse(socket, error))?;
         let checksum = reader.extent.checksum;
         let chunk_offset = range.start - range.start % checksum.chunk() as u64;
@@ -27,13 +25,7 @@ impl Server {
             &mut out,
             &BlockOpResponse { read_op_checksum_info: Some(info), ..BlockOpResponse::success() },
         );
-        self.send_packets(socket, &reader, range, out, |_| Ok(()))?;
-        drop(reader);
-        // A client that has read it all says so, or else just closes.
-        if !inbox.fill_buf()?.is_empty() {
-            delimited::read::<ClientReadStatus>(inbox)?;
-        }
-        Ok(())
+        self.send_packets(socket, &reader, range, out, |_| Ok(()))
     }
 
     fn open_range(&self, op: &OpReadBlock) -> Result<(Reader, Range<u64>)> {
