@@ -34,7 +34,6 @@ impl Mode {
 
 impl Edit<'_> {
     pub(super) fn mkdirs(&mut self, op: &Mkdirs) -> Result<Reply> {
-        limits::check_new_path("mkdirs", &op.path)?;
         let found = self.ns.resolve(self.who, &op.path, Intent::Create)?;
         match found.target() {
             Some(slot) if self.ns.tree[slot].is_directory() => return Ok(Reply::Flag(true)),
@@ -44,7 +43,7 @@ impl Edit<'_> {
             None => self.ns.check(self.who, found.deepest, Access::WRITE)?,
         }
         check_parent(&found, op.parents)?;
-        self.check_room(&found)?;
+        self.check_room("mkdirs", &found)?;
 
         let mode = Mode::new(op.mode, op.unmasked);
         let parent = self.add_parents(&found, mode.implicit());
@@ -65,7 +64,7 @@ impl Edit<'_> {
             return Err(Error::new(ErrorKind::AlreadyExists, message));
         }
         let lease = self.lease_for(&op.client)?;
-        self.check_room(&found)?;
+        self.check_room("create", &found)?;
 
         let parent = match found.parent {
             Some(parent) => parent,
@@ -84,7 +83,6 @@ impl Edit<'_> {
     }
 
     fn resolve_new_file<'p>(&self, op: &'p Create) -> Result<Resolved<'p>> {
-        limits::check_new_path("create", &op.path)?;
         check_changeable(&op.path)?;
         let is_alias = ["/.reserved/raw", "/.reserved/.inodes"].iter().any(|alias| op.path.starts_with(alias));
         if !is_well_formed(&op.path) || is_reserved(&op.path) && !is_alias {
@@ -109,7 +107,9 @@ impl Edit<'_> {
         Ok(found)
     }
 
-    fn check_room(&self, found: &Resolved) -> Result<()> {
+    fn check_room(&self, call: &str, found: &Resolved) -> Result<()> {
+        // A path that was given by an inode's id has its true length only now.
+        limits::check_new_path(call, &found.path)?;
         limits::check_principal("user", self.who.user)?;
         if self.ns.tree.len() >= INODES {
             return Err(Error::io(format!("The namespace is full: the limit is {INODES} inodes.")));

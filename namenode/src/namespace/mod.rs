@@ -27,6 +27,8 @@ mod set_attributes;
 mod sorted;
 mod status;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod walk;
 mod write;

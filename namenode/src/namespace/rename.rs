@@ -11,7 +11,6 @@ use super::{Reply, limits};
 
 impl Edit<'_> {
     pub(super) fn rename(&mut self, op: &Rename) -> Result<Reply> {
-        limits::check_new_path("rename", &op.target)?;
         let source = self.ns.resolve(self.who, &op.source, Intent::Write)?;
         let mut target = self.ns.resolve(self.who, &op.target, Intent::Create)?;
         let inside;
@@ -34,6 +33,7 @@ impl Edit<'_> {
             Err(error) if op.classic && error.kind() != ErrorKind::InvalidPath => return Ok(Reply::Flag(false)),
             planned => planned?,
         };
+        limits::check_new_path("rename", &target.path)?;
         self.ns.check_new_names(&target)?;
         if !checked {
             return Ok(Reply::NeedsSurvey);

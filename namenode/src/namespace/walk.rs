@@ -14,7 +14,7 @@ use super::{Entry, Namespace};
 /// An inode that a walk has reached.
 pub type Visit<'a> = Entry<'a>;
 
-/// A place in a depth-first walk. What stays put is visited exactly once; what moves meanwhile may be missed.
+/// A place in a depth-first walk. What stays put is visited exactly once; what moves may be missed or repeated.
 #[derive(Debug)]
 pub struct Walk {
     actor: Actor,
