@@ -1,3 +1,4 @@
 //! Tests that run the real binary. They share one target, so that linking stays quick.
 
 pub mod harness;
+mod namespace;
