@@ -1,4 +1,5 @@
 //! Tests that run the real binary. They share one target, so that linking stays quick.
 
+mod datanode;
 pub mod harness;
 mod namespace;

@@ -79,8 +79,18 @@ impl State {
     fn trust(&mut self, block: Block, slot: Option<Slot>) {
         if let Some(slot) =
             slot.filter(|slot| !self.unfit(block.id).iter().any(|it| it.slot == *slot && it.replica == block))
+            && self.good(block.id).all(|holder| holder != slot)
         {
             self.set_good(block.id, slot);
+            self.node_mut(slot).unconfirmed.insert(block.id);
+        }
+    }
+
+    /// Asks after the trusted replicas that no report has borne out. A node may have lost one, and said so, while its
+    /// block was still open.
+    pub(super) fn recheck_unconfirmed(&mut self) {
+        for node in self.nodes.iter_mut().filter(|node| self.term.is_some() && node.is_live()) {
+            std::mem::take(&mut node.unconfirmed).into_iter().for_each(|block| node.order(Order::Recheck(block)));
         }
     }
 
@@ -111,6 +121,7 @@ impl State {
         changes.held.iter().for_each(|replica| self.judge(blocks.logged(replica.id), slot, *replica, false));
         changes.damaged.iter().for_each(|replica| self.judge(blocks.logged(replica.id), slot, *replica, true));
         for block in &changes.gone {
+            self.node_mut(slot).unconfirmed.remove(block);
             if self.unset(*block, slot) {
                 self.suspect(*block);
             }
@@ -129,6 +140,7 @@ impl State {
 
     fn judge(&mut self, logged: Logged, slot: Slot, replica: Block, damaged: bool) {
         let id = replica.id;
+        self.node_mut(slot).unconfirmed.remove(&id);
         if self.unfit(id).contains(&Unfit { slot, replica, fault: Fault::Deleting }) {
             return;
         }

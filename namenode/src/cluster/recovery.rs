@@ -17,17 +17,19 @@ impl Cluster {
     pub async fn recover(&self, recovery: &Recovery) -> Result<(u64, Vec<NodeId>)> {
         self.await_datanodes(&recovery.pipeline).await;
         let (id, stamp) = (recovery.block.id, recovery.new_stamp);
-        let nodes: Vec<_> = {
+        let (nodes, awaited) = {
             let state = self.state();
+            let forgotten = |id: &NodeId| state.slot(*id).is_some_and(|slot| state.node(slot).forgotten);
+            let awaited = recovery.pipeline.iter().filter(|id| !forgotten(id)).count();
             let live = recovery.pipeline.iter().filter_map(|id| state.live_slot(*id));
-            live.map(|slot| state.node(slot).datanode.clone()).collect()
+            (Vec::from_iter(live.map(|slot| state.node(slot).datanode.clone())), awaited)
         };
         let post =
             |node: &Datanode, path| self.0.http.post(format!("http://{}{path}", node.address())).timeout(STEP_TIMEOUT);
 
         let fence = |node| http::json::<Option<Fenced>>(post(node, reports::FENCE).json(&Fence { block: id, stamp }));
         let answers = join_all(nodes.iter().map(fence)).await;
-        let unanswered = recovery.pipeline.len() - answers.iter().flatten().count();
+        let unanswered = awaited - answers.iter().flatten().count();
         let replicas: Vec<_> = (nodes.iter().zip(answers))
             .filter_map(|(node, answer)| Some((node, answer.inspect_err(|error| warn(node, error)).ok()??)))
             .filter(|(_, replica)| replica.block.stamp >= recovery.block.stamp)

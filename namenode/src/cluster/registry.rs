@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::reports::{FullReport, Heartbeat, Load, Order, Orders, Session, Usage};
-use dfs_protocol::{Datanode, Error, ErrorKind, NodeId, Result};
+use dfs_protocol::{BlockId, Datanode, Error, ErrorKind, NodeId, Result};
+use foldhash::HashSet;
 use tokio::sync::Notify;
 
 use super::State;
@@ -30,7 +31,9 @@ pub struct Node {
     pub(super) heard: Instant,
     /// `None` once it is dead.
     session: Option<u64>,
-    forgotten: bool,
+    pub(super) forgotten: bool,
+    /// Replicas that count on the word of their pipeline, and that it has not reported yet.
+    pub(super) unconfirmed: HashSet<BlockId>,
     /// Its heartbeats that are being held.
     pub(super) polls: u32,
     /// It closed the connection of a heartbeat, as a process does when it dies.
@@ -152,6 +155,7 @@ impl State {
             heard: now,
             session: Some(session.number),
             forgotten: false,
+            unconfirmed: HashSet::default(),
             polls: 0,
             hung_up: false,
             last_report: 0,
@@ -204,6 +208,7 @@ impl State {
             tracing::warn!("datanode {} is dead: it has been silent for {dead_after:?}", node.datanode.address());
         }
         self.bury(silent);
+        self.recheck_unconfirmed();
         let deadlines = self.nodes.iter().filter(|node| node.is_live()).map(|node| node.heard + dead_after);
         *self.next_expiry.insert(deadlines.fold(now + pulse, Instant::min))
     }

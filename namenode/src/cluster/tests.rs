@@ -86,6 +86,16 @@ fn a_closed_block_is_located_before_any_report() {
 }
 
 #[test]
+fn a_trusted_replica_that_is_never_reported_is_asked_after() {
+    let mut scene = Scene::new();
+    scene.holds(0, BLOCK);
+    scene.state.expire(scene.now);
+    assert_eq!((scene.orders(0, 0), scene.orders(1, 0)), (vec![], vec![Order::Recheck(BLOCK.id)]));
+    scene.report(1, Changes { gone: vec![BLOCK.id], ..Default::default() });
+    assert_eq!(scene.good(), [0]);
+}
+
+#[test]
 fn a_replica_counts_only_if_stamp_and_length_match() {
     let mut scene = Scene::new();
     for (replica, fault) in [
