@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 
 from bench.context import FULL, QUICK, Bench
 from bench.report import Table, publish, section
-from bench.suites import basics, clients, files, jobs
+from bench.suites import basics, clients, faults, files, jobs
 from rig.cache import CACHE
 
 # Those that start HDFS come last, so that the others do not share the machine with it.
 SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "basics": basics.tables,
+    "faults": faults.tables,
     "jobs": jobs.tables,
     "clients": clients.tables,
     "files": files.tables,

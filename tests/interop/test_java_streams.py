@@ -1,7 +1,8 @@
-"""Hadoop's Java writer on dfs: flushes, appends, lease recovery, and a datanode killed under it."""
+"""Hadoop's Java writer on dfs: flushes, appends, lease recovery, and datanodes that fail under it."""
 
 import base64
 import random
+import signal
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -118,6 +119,54 @@ def test_a_write_survives_a_killed_datanode(
         # The newest member alone must hold everything, what it was sent to catch up included.
         for address in pipeline[:-1]:
             cluster.datanodes[address].kill()
+        writer.assert_all_readable()
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_a_write_survives_a_hung_datanode(jvm: Server, tmp_path: Path, position: int) -> None:
+    with DfsNodes(tmp_path, {"dfs.datanode.pipeline-timeout": "2s"}) as cluster:
+        # Java adds 5 s for each node of the pipeline to its timeout.
+        writer = Writer(jvm, cluster, "/f", NO_SPARE_NODE, "dfs.client.socket-timeout=1000")
+        writer.write(300_700)
+        writer.do("hflush")
+        victim = writer.do("pipeline").split()[position]
+        cluster.datanodes[victim].process.send_signal(signal.SIGSTOP)
+
+        writer.write(100_000)
+        writer.do("hsync")
+        assert set(writer.do("pipeline").split()) == set(cluster.datanodes) - {victim}
+        writer.do("close")
+        writer.assert_all_readable()
+
+
+def test_a_write_survives_a_datanode_that_fills_up(jvm: Server, tmp_path: Path) -> None:
+    with DfsNodes(tmp_path, datanodes=2) as cluster:
+        small = cluster.add_datanode({"dfs.datanode.capacity": "1100k"})
+        writer = Writer(jvm, cluster, "/f")
+        writer.write(700)
+        writer.do("hflush")
+        assert small in writer.do("pipeline").split()
+        cluster.dfs("-D", f"dfs.blocksize={BLOCK}", "put", "-", "/filler", stdin=bytes(600_000))
+        cluster.add_datanode()
+
+        writer.write(800_000)
+        writer.do("hsync")
+        assert set(writer.do("pipeline").split()) == set(cluster.datanodes) - {small}
+        writer.write(BLOCK)
+        writer.do("close")
+        writer.assert_all_readable()
+
+
+def test_without_a_spare_or_the_setting_java_gives_up_and_the_flushed_bytes_stay(jvm: Server, tmp_path: Path) -> None:
+    with DfsNodes(tmp_path) as cluster:
+        writer = Writer(jvm, cluster, "/f")
+        writer.write(700)
+        writer.do("hflush")
+        cluster.datanodes[writer.do("pipeline").split()[0]].kill()
+        writer.do("write", "AAAA")
+        with pytest.raises(OSError, match="replace-datanode-on-failure"):
+            writer.do("hflush")
+        assert writer.do("recover", "/f") == "true"
         writer.assert_all_readable()
 
 

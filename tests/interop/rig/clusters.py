@@ -91,14 +91,22 @@ class DfsNodes(Cluster):
 
     def __init__(self, folder: Path, settings: Settings | None = None, datanodes: int = 3) -> None:
         super().__init__(folder)
+        self._settings = settings or {}
+        self.datanodes: dict[str, Server] = {}
+        self._announce(self._start_node("namenode", "namenode").ready)
+        for _ in range(datanodes):
+            self.add_datanode()
 
-        def start(role: str, name: str, *more: str) -> Server:
-            options: list[Argument] = ["--dir", self.data / name, "--listen", "127.0.0.1:0", *more]
-            return self._start(name, [DFS_BIN, role, *options, *definitions(settings)])
+    def _start_node(self, role: str, name: str, *more: str) -> Server:
+        options: list[Argument] = ["--dir", self.data / name, "--listen", "127.0.0.1:0"]
+        return self._start(name, [DFS_BIN, role, *options, *definitions(self._settings), *more])
 
-        self._announce(start("namenode", "namenode").ready)
-        started = [start("datanode", f"datanode{n}", "--namenode", self.address) for n in range(datanodes)]
-        self.datanodes = {server.ready: server for server in started}
+    def add_datanode(self, settings: Settings | None = None) -> str:
+        """Starts the next datanode, in `data/datanodeN` and with settings of its own, and gives its address."""
+        name = f"datanode{len(self.datanodes)}"
+        server = self._start_node("datanode", name, "--namenode", self.address, *definitions(settings))
+        self.datanodes[server.ready] = server
+        return server.ready
 
 
 class Hdfs(Cluster):
