@@ -53,7 +53,7 @@ def java_client() -> list[Argument]:
 
 
 def our_client(cluster: Cluster) -> list[Argument]:
-    return [EXAMPLES / "client-load", cluster.url]
+    return [EXAMPLES / "bench-client-load", cluster.url]
 
 
 class ClientLoad:
