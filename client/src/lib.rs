@@ -2,14 +2,8 @@
 //!
 //! Start at [`FileSystem`], or at [`blocking::FileSystem`] in a program without tokio.
 //!
-//! ```no_run
-//! # async fn example() -> dfs_client::Result<()> {
-//! let fs = dfs_client::FileSystem::connect("hdfs://127.0.0.1:8020").await?;
-//! fs.write("/greetings/hello.txt", b"hello\n").await?;
-//! for file in fs.glob("/greetings/*.txt").await? {
-//!     println!("{}: {} bytes", file.path, fs.read(&file.path).await?.len());
-//! }
-//! # Ok(()) }
+//! ```
+#![doc = include_str!("../doc/first_file.rs")]
 //! ```
 
 #![warn(missing_docs)]

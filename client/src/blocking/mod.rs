@@ -27,17 +27,8 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// The blocking form of [`crate::FileSystem`]. Clones are cheap and share their connections.
 ///
-/// ```no_run
-/// use std::io::{BufRead, Write};
-///
-/// let fs = dfs_client::blocking::FileSystem::connect("hdfs://127.0.0.1:8020")?;
-/// let mut file = fs.create("/squares.txt", &Default::default())?;
-/// for n in 1..=10 {
-///     writeln!(file, "{}", n * n)?;
-/// }
-/// file.close()?;
-/// assert_eq!(fs.open("/squares.txt")?.lines().count(), 10);
-/// # Ok::<(), std::io::Error>(())
+/// ```
+#[doc = include_str!("../../doc/blocking.rs")]
 /// ```
 #[derive(Clone, Debug)]
 pub struct FileSystem(crate::FileSystem);

@@ -29,18 +29,8 @@ const MAX_REMEMBERED_USERS: usize = 64;
 ///
 /// A path is absolute, relative to the [working directory](Self::working_directory), or a full URL of this cluster.
 ///
-/// ```no_run
-/// use dfs_client::{Config, Credentials, FileSystem};
-///
-/// # async fn example() -> dfs_client::Result<()> {
-/// let config = Config::default().with("dfs.replication", 2);
-/// let fs = FileSystem::new(Some("hdfs://127.0.0.1:8020"), &config, Credentials::from_env())?;
-/// fs.mkdirs("/reports/2027").await?;
-/// fs.rename("/incoming/january.csv", "/reports/2027/january.csv").await?;
-/// for entry in fs.list("/reports/2027").await? {
-///     println!("{} {}", entry.len, entry.name());
-/// }
-/// # Ok(()) }
+/// ```
+#[doc = include_str!("../../doc/file_system.rs")]
 /// ```
 #[derive(Clone)]
 pub struct FileSystem {

@@ -97,23 +97,20 @@ impl FileSystem {
             self.checkpoint(&root).await?;
             return self.delete_checkpoints(&root, None).await;
         }
-        self.expire(&root).await
+        self.expire(&root, self.trash_interval().await?).await
     }
 
     /// Deletes every user's expired checkpoints and makes new ones. Only the superuser can. Does nothing if the trash
     /// is off. A failure with one user's trash is returned after the others have been seen to.
     pub async fn expire_all_trash(&self) -> Result<()> {
-        let mut outcome = Ok(());
-        if !self.trash_interval().await?.is_zero() {
-            for root in self.trash_roots(true).await? {
-                outcome = outcome.and(self.expire(&root.path).await);
-            }
+        match self.trash_interval().await? {
+            Duration::ZERO => Ok(()),
+            keep => self.expire_all(keep).await,
         }
-        outcome
     }
 
-    /// Calls [`expire_all_trash`](Self::expire_all_trash) every `fs.trash.checkpoint.interval`, for ever.
-    /// Returns at once if this client's `fs.trash.interval` is zero.
+    /// As [`expire_all_trash`](Self::expire_all_trash), every `fs.trash.checkpoint.interval` for ever, and by this
+    /// client's own `fs.trash.interval`. Returns at once if that is zero.
     pub async fn run_trash_expiry(&self) {
         let (keep, period) = (self.settings().trash_interval, self.settings().trash_checkpoint_interval);
         let period = if period.is_zero() { keep } else { period.min(keep) }.as_millis() as u64;
@@ -123,14 +120,22 @@ impl FileSystem {
         loop {
             // On multiples of the period, so that a server that restarts more often than that still gets there.
             tokio::time::sleep(Duration::from_millis(period - now_ms() % period)).await;
-            if let Err(error) = self.expire_all_trash().await {
+            if let Err(error) = self.expire_all(keep).await {
                 tracing::warn!("cannot expire the trash: {error}");
             }
         }
     }
 
-    async fn expire(&self, root: &str) -> Result<()> {
-        self.delete_checkpoints(root, Some(self.trash_interval().await?)).await?;
+    async fn expire_all(&self, keep: Duration) -> Result<()> {
+        let mut outcome = Ok(());
+        for root in self.trash_roots(true).await? {
+            outcome = outcome.and(self.expire(&root.path, keep).await);
+        }
+        outcome
+    }
+
+    async fn expire(&self, root: &str, keep: Duration) -> Result<()> {
+        self.delete_checkpoints(root, Some(keep)).await?;
         self.checkpoint(root).await
     }
 

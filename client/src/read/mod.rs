@@ -44,14 +44,8 @@ impl FileSystem {
 ///
 /// It is buffered already. It implements [`AsyncRead`], [`AsyncBufRead`] and [`AsyncSeek`].
 ///
-/// ```no_run
-/// # async fn example(fs: dfs_client::FileSystem) -> dfs_client::Result<()> {
-/// let mut reader = fs.open("/data/events.parquet").await?;
-/// let footer = reader.read_at(reader.len() - 8, 8).await?;
-/// while let Some(chunk) = reader.next_chunk().await? {
-///     println!("{} more bytes", chunk.len());
-/// }
-/// # Ok(()) }
+/// ```
+#[doc = include_str!("../../doc/reader.rs")]
 /// ```
 #[derive(Debug)]
 pub struct FileReader {

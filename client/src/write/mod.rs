@@ -34,14 +34,8 @@ const FIRST_BUFFER: usize = 16 << 10;
 ///
 /// As an [`AsyncWrite`], `shutdown` closes the file and `flush` does nothing; see [`hflush`](Self::hflush).
 ///
-/// ```no_run
-/// # async fn example(fs: dfs_client::FileSystem) -> dfs_client::Result<()> {
-/// let mut log = fs.create("/logs/today", &Default::default()).await?;
-/// log.write_all(b"started\n").await?;
-/// log.hsync().await?;
-/// log.write_all(b"stopped\n").await?;
-/// log.close().await
-/// # }
+/// ```
+#[doc = include_str!("../../doc/writer.rs")]
 /// ```
 pub struct FileWriter {
     path: String,
