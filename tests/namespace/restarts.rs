@@ -116,5 +116,7 @@ fn a_read_sets_a_stale_access_time() {
     fs.write("/f", b"").unwrap();
     fs.set_times("/f", None, Some(1)).unwrap();
     fs.read("/f").unwrap();
-    wait_until("the access time", || fs.status("/f").unwrap().accessed > 1);
+    assert!(fs.status("/f").unwrap().accessed > 1);
+    fs.set_times("/f", None, Some(2)).unwrap();
+    assert_eq!(fs.status("/f").unwrap().accessed, 2);
 }

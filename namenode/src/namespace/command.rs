@@ -384,12 +384,14 @@ pub struct Tidy {
 }
 
 /// A file that was read. It keeps its access time if that has been set since.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
+#[derive(Clone, Copy, PartialEq, Message)]
 pub struct Accessed {
     #[prost(uint64, tag = "1")]
     pub file: u64,
     #[prost(uint64, tag = "2")]
     pub previously: u64,
+    #[prost(uint64, tag = "3")]
+    pub time: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

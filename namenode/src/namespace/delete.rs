@@ -64,7 +64,7 @@ impl Edit<'_> {
         for read in op.accessed.iter().take(PAGE) {
             let slot = self.ns.tree.find(InodeId(read.file));
             if let Some(slot) = slot.filter(|&slot| self.ns.tree[slot].accessed == read.previously) {
-                self.inode_mut(slot).accessed = self.time;
+                self.inode_mut(slot).accessed = read.time;
             }
         }
         let mut budget = RECLAIM_STEP;

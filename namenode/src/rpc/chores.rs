@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::{now_ms, os_user};
-use hashbrown::HashSet;
+use dfs_protocol::{InodeId, now_ms, os_user};
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::ClientService;
 use crate::namespace::command::{Accessed, Op, Tidy};
 use crate::namespace::limits::PAGE;
-use crate::namespace::{Command, Entry, Namespace};
+use crate::namespace::{Command, Entry, Namespace, Status};
 
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 /// Reads gather for this long, so that a scan of old files does not keep the disk syncing.
@@ -23,7 +23,8 @@ const MAX_ACCESSED: usize = 10 * PAGE;
 
 #[derive(Default)]
 pub struct Chores {
-    accessed: Mutex<HashSet<Accessed>>,
+    /// Reads whose times have yet to be logged.
+    accessed: Mutex<HashMap<InodeId, Accessed>>,
     due: Notify,
 }
 
@@ -60,12 +61,22 @@ impl ClientService {
 
     async fn tidy(&self) {
         loop {
-            let accessed: Vec<_> = self.chores.accessed.lock().extract_if(|_| true).take(PAGE).collect();
+            let accessed: Vec<_> = self.chores.accessed.lock().values().take(PAGE).copied().collect();
             if accessed.is_empty() && !self.gate.log.local(Namespace::has_deleted) {
                 self.chores.due.notified().await;
                 sleep(GATHERING).await;
-            } else if self.gate.propose(Command::internal(Op::Tidy(Tidy { accessed }), now_ms())).await.is_err() {
+                continue;
+            }
+            let tidy = Op::Tidy(Tidy { accessed: accessed.clone() });
+            if self.gate.propose(Command::internal(tidy, now_ms())).await.is_err() {
                 sleep(AFTER_FAILURE).await;
+                continue;
+            }
+            let mut waiting = self.chores.accessed.lock();
+            for read in accessed {
+                if waiting.get(&InodeId(read.file)) == Some(&read) {
+                    waiting.remove(&InodeId(read.file));
+                }
             }
         }
     }
@@ -79,13 +90,20 @@ impl ClientService {
 
     /// The access time is logged afterwards, so that no reader waits for a sync.
     pub(super) fn note_read(&self, file: Entry) {
-        let precision = self.settings.access_precision;
-        if precision > 0 && now_ms().saturating_sub(file.accessed()) > precision {
+        let (precision, time) = (self.settings.access_precision, now_ms());
+        if precision > 0 && time.saturating_sub(file.accessed()) > precision {
             let mut accessed = self.chores.accessed.lock();
             if accessed.len() < MAX_ACCESSED {
-                accessed.insert(Accessed { file: file.id().0, previously: file.accessed() });
+                accessed.insert(file.id(), Accessed { file: file.id().0, previously: file.accessed(), time });
             }
             self.chores.due.notify_one();
         }
+    }
+
+    /// With the time of a read that has yet to be logged.
+    pub(super) fn status(&self, entry: Entry) -> Status {
+        let read = self.chores.accessed.lock().get(&entry.id()).copied();
+        let accessed = read.filter(|read| read.previously == entry.accessed()).map(|read| read.time);
+        Status { accessed: accessed.unwrap_or(entry.accessed()), ..entry.status() }
     }
 }

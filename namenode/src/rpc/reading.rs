@@ -14,7 +14,7 @@ const NO_QUOTA: u64 = u64::MAX;
 
 impl ClientService {
     pub(super) async fn get_file_info(&self, call: &Call, request: GetFileInfoRequest) -> Result<StatusResponse> {
-        let status = self.gate.read(|ns| Ok(ns.stat(&call.caller, &request.src)?.map(Entry::status))).await?;
+        let status = self.gate.read(|ns| Ok(ns.stat(&call.caller, &request.src)?.map(|it| self.status(it)))).await?;
         let reserved = || (request.src == RESERVED).then(|| self.reserved_status("", 0o1770));
         Ok(StatusResponse { fs: status.map(|status| wire_status(&status, "")).or_else(reserved) })
     }
@@ -40,7 +40,7 @@ impl ClientService {
                 ns.existing_file(&call.caller, path, if tokens { Access::READ } else { Access::NONE })?;
                 layouts.push(Layout::new(entry, 0..u64::MAX));
             }
-            Ok(Some(wire_status(&entry.status(), "")))
+            Ok(Some(wire_status(&self.status(entry), "")))
         });
         let (status, mut located) = read.await?;
         Ok(StatusResponse { fs: status.map(|status| HdfsFileStatus { locations: located.pop(), ..status }) })
@@ -69,7 +69,7 @@ impl ClientService {
         let read = self.read_located(call, false, |ns, layouts| {
             let mut describe = |entry: Entry, name: &str| {
                 layouts.extend((need_location && !entry.is_directory()).then(|| Layout::new(entry, 0..u64::MAX)));
-                wire_status(&entry.status(), name)
+                wire_status(&self.status(entry), name)
             };
             Ok(match ns.list(&call.caller, &src, &start_after, need_location)? {
                 Some(Listing::File(file)) => Some((vec![describe(file, "")], 0)),

@@ -197,7 +197,7 @@ impl Rig {
             "setx" => xattr(!line.has("replace"), !line.has("create")),
             "dropx" => xattr(false, false),
             "tidy" => {
-                let read = line.number("previously").map(|previously| Accessed { file, previously });
+                let read = line.number("previously").map(|previously| Accessed { file, previously, time: self.time });
                 Op::Tidy(Tidy { accessed: read.into_iter().collect() })
             }
             "lead" => Op::Lead(Lead { owner: line.caller.user.clone(), group: "supergroup".into() }),

@@ -154,9 +154,9 @@ final class Operations {
       case 6 -> asking("listXAttrs " + path, false, fs -> new TreeSet<>(fs.listXAttrs(path)));
       case 7 -> changing("access " + path + " " + access, fs -> fs.access(path, access));
       // These three are changes because a read sets the access time.
-      case 8 -> asking("getFileChecksum " + path, true, fs -> fs.getFileChecksum(path));
-      case 9 -> asking("blocks " + path, true, fs -> Views.blocks(fs.getFileBlockLocations(path, 0, 100 * BLOCK)));
-      default -> asking("read " + path, true, fs -> read(fs, path));
+      case 8 -> asking("getFileChecksum " + path, true, fs -> fs.getFileChecksum(reached(fs, path)));
+      case 9 -> asking("blocks " + path, true, fs -> Views.blocks(fs.getFileBlockLocations(reached(fs, path), 0, 100 * BLOCK)));
+      default -> asking("read " + path, true, fs -> read(fs, reached(fs, path)));
     };
   }
 
@@ -211,6 +211,12 @@ final class Operations {
       entries.add((random.nextInt(3) == 0 ? "default:" : "") + who + access);
     }
     return String.join(",", entries);
+  }
+
+  /** HDFS tells a reader what a path names before it checks the directories above; dfs checks them first. */
+  private static Path reached(FileSystem fs, Path path) throws IOException {
+    fs.exists(path);
+    return path;
   }
 
   private static void write(OutputStream stream, byte[] content) throws IOException {
