@@ -45,6 +45,8 @@ SECONDARY_SORT = "SELECT name, number FROM input ORDER BY name, number"
 FLOW = """SELECT phone, sum(up) AS u, sum(down) AS d, sum(up) + sum(down) AS total FROM input GROUP BY phone
     ORDER BY left(phone, 3) NOT BETWEEN '136' AND '139', phone"""
 WEBLOG = "SELECT f23, count(*) AS views FROM input WHERE trim(f1) <> '' GROUP BY f23 ORDER BY f23"
+UPLOADS = """SELECT site, CAST(left(phone, 3) AS INT) AS prefix, sum(up) AS total FROM input GROUP BY ALL
+    ORDER BY site, prefix"""
 COUNT_WORDS = "SELECT word, count(*) AS n FROM (SELECT {} AS word FROM input) GROUP BY word ORDER BY word"
 GREP = "SELECT count(*) AS n, found FROM (SELECT {} AS found FROM input) GROUP BY found ORDER BY n DESC"
 PATTERN = "qu[a-z]+"
@@ -93,6 +95,15 @@ WORKLOADS = [
     Workload("terasort", "teragen", built_in("terasort"), on_hadoop(f"{TERASORT}.TeraSort")),
     Workload("teravalidate", "terasort", built_in("teravalidate"), on_hadoop(f"{TERASORT}.TeraValidate")),
     Workload("distcp", "teragen", built_in("distcp"), on_hadoop("org.apache.hadoop.tools.DistCp")),
+    Workload(
+        "uploads",
+        "calls",
+        ("{examples}/bench-uploads", "{local}", "{input}", "{output}"),
+        on_hadoop("Uploads"),
+        CALLS,
+        duckdb=UPLOADS,
+        spark=UPLOADS,
+    ),
     Workload(
         "streaming",
         "calls",

@@ -16,6 +16,11 @@ public final class SecondarySort extends FileJob {
     private final Text name = new Text();
     private int number;
 
+    void set(String newName, int newNumber) {
+      name.set(newName);
+      number = newNumber;
+    }
+
     @Override
     public void write(DataOutput out) throws IOException {
       name.write(out);
@@ -73,8 +78,7 @@ public final class SecondarySort extends FileJob {
     @Override
     protected void map(LongWritable offset, Text line, Context context) throws IOException, InterruptedException {
       String[] fields = line.toString().split("\t");
-      pair.name.set(fields[0]);
-      pair.number = Integer.parseInt(fields[1]);
+      pair.set(fields[0], Integer.parseInt(fields[1]));
       context.write(pair, NullWritable.get());
     }
   }
