@@ -2,9 +2,11 @@
 //!
 //! This file joins the parts. [`Namenode`] exports services and routes, and leaves sockets to its owner.
 
+mod admin;
 mod cluster;
 mod log;
 pub mod namespace;
+mod repair;
 mod rpc;
 mod store;
 
@@ -18,8 +20,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::admin::Admin;
+pub use self::admin::{restore, verify_backup};
 use self::cluster::Cluster;
 use self::log::{Log, LogOptions};
+use self::repair::Repair;
 use self::rpc::ClientService;
 
 const ROLE: &str = "namenode";
@@ -37,7 +42,7 @@ pub struct NamenodeOptions {
 /// A running namenode.
 pub struct Namenode {
     log: Log,
-    cluster: Cluster,
+    routes: Router,
     clients: Arc<ClientService>,
     secret: Secret,
     cluster_id: ClusterId,
@@ -51,20 +56,29 @@ impl Namenode {
     pub async fn start(NamenodeOptions { dir, config, address }: NamenodeOptions) -> Result<Self> {
         let mut dir = DataDir::open(dir, ROLE, FORMAT)?;
         let (cluster_id, node) = (dir.cluster().unwrap_or_else(ClusterId::random), dir.node());
+        let secret = Secret::load_or_create(&dir.path().join("secret"))?;
+        let options = LogOptions::new(dir.path(), cluster_id, node, address.clone(), &config)?;
+        let log = Log::open(options.founding(dir.cluster().is_none())).await;
+        let log = log.about(format_args!("cannot load the metadata in {}", dir.path().display()))?;
+        // Only now, so that a directory which names a cluster and has no log has lost it.
         if dir.cluster().is_none() {
             dir.join(cluster_id, node)?;
         }
-        let secret = Secret::load_or_create(&dir.path().join("secret"))?;
-        let log = Log::open(LogOptions::new(dir.path(), cluster_id, node, address, &config)?).await;
-        let log = log.about(format_args!("cannot load the metadata in {}", dir.path().display()))?;
         let cluster = Cluster::new(log.clone(), cluster_id, secret.clone(), &config)?;
         let clients = ClientService::new(log.clone(), cluster.clone(), cluster_id, secret.block_key(), &config)?;
+        let repair = Arc::new(Repair::new(log.clone(), cluster.clone(), dir.path().join("datanodes.json"), &config)?);
 
         let (shutdown, tasks) = (CancellationToken::new(), TaskTracker::new());
         tasks.spawn(cluster.clone().run(shutdown.clone()));
         tasks.spawn(clients.clone().run(shutdown.clone()));
+        tasks.spawn(shutdown.clone().run_until_cancelled_owned({
+            let (repair, clients) = (repair.clone(), clients.clone());
+            async move { repair.run(|| clients.in_safe_mode()).await }
+        }));
         tasks.close();
-        Ok(Self { log, cluster, clients, secret, cluster_id, shutdown, tasks, _dir: dir })
+        let admin = Admin { log: log.clone(), cluster: cluster.clone(), repair, clients: clients.clone(), address };
+        let routes = cluster.routes().merge(admin.routes());
+        Ok(Self { log, routes, clients, secret, cluster_id, shutdown, tasks, _dir: dir })
     }
 
     /// Hadoop's ClientProtocol.
@@ -74,7 +88,7 @@ impl Namenode {
 
     /// What datanodes and operators call.
     pub fn routes(&self) -> Router {
-        self.cluster.routes()
+        self.routes.clone()
     }
 
     /// Holds a term while this namenode leads in it.

@@ -1,6 +1,7 @@
 //! What the processes of a dfs cluster must agree on: framing, messages, errors, checksums, settings and tokens.
 
 pub mod acl;
+pub mod admin;
 mod block;
 pub mod checksum;
 mod clock;

@@ -11,7 +11,7 @@ use crate::namespace::{BlockEvent, Namespace};
 
 /// What the namespace says of a block id.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Logged {
+pub enum Logged {
     Closed { block: Block, replication: u16 },
     Open,
     Removed,
@@ -19,7 +19,7 @@ pub(super) enum Logged {
 }
 
 /// The namespace, as far as replicas are concerned.
-pub(super) trait Blocks {
+pub trait Blocks {
     fn logged(&self, id: BlockId) -> Logged;
 }
 
@@ -111,7 +111,7 @@ impl State {
         }
     }
 
-    pub(super) fn receive(&mut self, blocks: &impl Blocks, report: &Report, now: Instant) -> Result<()> {
+    pub fn receive(&mut self, blocks: &impl Blocks, report: &Report, now: Instant) -> Result<()> {
         let slot = self.hear(report.session, report.load, now)?;
         if report.sequence <= self.node(slot).last_report {
             return Ok(());
@@ -122,6 +122,9 @@ impl State {
         changes.damaged.iter().for_each(|replica| self.judge(blocks.logged(replica.id), slot, *replica, true));
         for block in &changes.gone {
             self.node_mut(slot).unconfirmed.remove(block);
+            if let Some(held) = self.foreign.get_mut(&slot) {
+                held.remove(block);
+            }
             if self.unset(*block, slot) {
                 self.suspect(*block);
             }
@@ -145,7 +148,7 @@ impl State {
             return;
         }
         match logged {
-            Logged::NeverIssued => drop(self.foreign.entry(slot).or_default().insert(id)),
+            Logged::NeverIssued => drop(self.foreign.entry(slot).or_default().insert(id, replica)),
             Logged::Removed => drop(self.order(slot, Order::Delete(replica))),
             Logged::Open => {
                 self.set_unfit(Unfit { slot, replica, fault: if damaged { Fault::Damaged } else { Fault::Stale } });

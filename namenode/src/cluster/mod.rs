@@ -3,7 +3,7 @@
 //! All of it is soft state, rebuilt from reports. The namespace's lock is always taken before the cluster's.
 
 mod holders;
-mod judge;
+pub mod judge;
 pub mod placement;
 mod recovery;
 mod registry;
@@ -17,16 +17,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::reports::{self, Usage};
-use dfs_protocol::{Block, BlockId, BlockKey, ClusterId, Config, Datanode, NodeId, Result, Secret, http};
+use dfs_protocol::{Block, BlockKey, ClusterId, Config, Datanode, NodeId, Result, Secret, http};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 pub use self::registry::{Node, NodeStatus, Slot};
-pub use self::state::{Copying, Fault, State, Unfit};
+pub use self::state::{Fault, State, Unfit};
 pub use self::targets::Wanted;
 use crate::log::Log;
-use crate::namespace::Namespace;
 
 /// For this long after a start, a replica or a node that is not known may simply not have reported yet.
 const REPORTING_IN: Duration = Duration::from_secs(10);
@@ -144,12 +143,5 @@ impl Cluster {
     /// Follows up a reader's complaint that a replica fails its checksums.
     pub fn report_bad(&self, block: Block, node: NodeId) {
         self.0.log.local(|namespace| self.state().accuse(namespace, block, node));
-    }
-
-    /// Up to `limit` closed blocks after `after` that have no good replica, in order of id.
-    pub fn missing(&self, namespace: &Namespace, after: Option<BlockId>, limit: usize) -> Vec<BlockId> {
-        let state = self.state();
-        let closed = namespace.blocks_after(after).filter(|info| info.pipeline.is_none()).map(|info| info.block.id);
-        closed.filter(|id| state.good(*id).next().is_none()).take(limit).collect()
     }
 }

@@ -130,7 +130,7 @@ impl State {
         self.term.is_some() && self.node(slot).reported == Some(FullReport { term: self.term })
     }
 
-    pub(super) fn register(&mut self, datanode: Datanode, load: Load, now: Instant) -> Result<Session> {
+    pub fn register(&mut self, datanode: Datanode, load: Load, now: Instant) -> Result<Session> {
         let (id, address) = (datanode.id, datanode.address());
         if let Some(twin) = self.live_slot(id).map(|slot| self.node(slot))
             && twin.polls > 0
@@ -186,7 +186,7 @@ impl State {
     }
 
     /// The answer to a heartbeat as things stand.
-    pub(super) fn orders(&mut self, heartbeat: &Heartbeat) -> Result<Orders> {
+    pub fn orders(&mut self, heartbeat: &Heartbeat) -> Result<Orders> {
         let (slot, term) = (self.session(heartbeat.session)?, self.term);
         let node = self.node_mut(slot);
         if heartbeat.batch == node.batch || node.sent.is_empty() {
@@ -197,7 +197,7 @@ impl State {
     }
 
     /// Declares dead the nodes that have been silent too long, and says when to look again.
-    pub(super) fn expire(&mut self, now: Instant) -> Instant {
+    pub fn expire(&mut self, now: Instant) -> Instant {
         let (dead_after, pulse) = (self.dead_after, self.pulse());
         // If it is this process that stood still, the silence says nothing about the nodes.
         if self.next_expiry.is_some_and(|due| now > due + pulse) {

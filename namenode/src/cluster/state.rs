@@ -51,13 +51,13 @@ pub struct State {
     pub(super) unfit: HashMap<BlockId, Vec<Unfit>>,
     pub(super) copies: HashMap<BlockId, Copying>,
     /// The replicas on each node whose ids this namespace never issued.
-    pub(super) foreign: HashMap<Slot, HashSet<BlockId>>,
+    pub(super) foreign: HashMap<Slot, HashMap<BlockId, Block>>,
     pub(super) suspects: HashSet<BlockId>,
     pub(super) changed: Arc<Notify>,
 }
 
 impl State {
-    pub(super) fn new(dead_after: Duration) -> Self {
+    pub fn new(dead_after: Duration) -> Self {
         Self {
             dead_after,
             next_expiry: None,
@@ -79,7 +79,7 @@ impl State {
     }
 
     /// Orders do not outlive their term. The full reports of the next one show what became of them.
-    pub(super) fn lead(&mut self, term: Option<u64>) {
+    pub fn lead(&mut self, term: Option<u64>) {
         if std::mem::replace(&mut self.term, term) != term {
             self.nodes.iter_mut().for_each(Node::cancel_orders);
             self.retain_unfit(|it| it.fault != Fault::Deleting);
@@ -106,6 +106,12 @@ impl State {
     /// How many replicas on a node are kept although this namespace never issued their ids.
     pub fn foreign_replicas(&self, slot: Slot) -> usize {
         self.foreign.get(&slot).map_or(0, |ids| ids.len())
+    }
+
+    /// Has all those replicas deleted, which only an operator may ask for. Returns how many there were.
+    pub fn discard_foreign(&mut self) -> usize {
+        let all = self.foreign.iter().flat_map(|(slot, held)| held.values().map(|replica| (*slot, *replica)));
+        Vec::from_iter(all).into_iter().filter(|(slot, replica)| self.order(*slot, Order::Delete(*replica))).count()
     }
 
     /// The copies under way, at most one for a block.

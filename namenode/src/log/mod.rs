@@ -205,15 +205,6 @@ impl Log {
             self.leadership().wait_for(Option::is_none).await.map(drop)
         });
     }
-
-    /// A log in a temporary directory, which lasts as long as the second value.
-    #[cfg(test)]
-    pub async fn for_test() -> (Self, tempfile::TempDir) {
-        use dfs_protocol::{ClusterId, Config, NodeId};
-        let dir = tempfile::tempdir().unwrap();
-        let options = LogOptions::new(dir.path(), ClusterId::random(), NodeId::random(), "".into(), &Config::default());
-        (Self::open(options.unwrap()).await.unwrap(), dir)
-    }
 }
 
 fn raft_config() -> Result<Arc<openraft::Config>> {

@@ -24,6 +24,8 @@ pub struct LogOptions {
     pub(super) sizes: Sizes,
     /// No image is written for less log than this.
     pub(super) min_log_for_image: u64,
+    /// Whether an empty log means a new group, and not a lost one.
+    pub(super) founding: bool,
 }
 
 impl LogOptions {
@@ -37,7 +39,12 @@ impl LogOptions {
             address,
             sizes: Sizes::default(),
             min_log_for_image: config.size("dfs.namenode.checkpoint.min-log-size", 32 << 20)?,
+            founding: true,
         })
+    }
+
+    pub fn founding(self, founding: bool) -> Self {
+        Self { founding, ..self }
     }
 }
 
@@ -56,6 +63,9 @@ impl Storage {
         let held = entries.0.indexes();
         if !held.is_empty() && held.start != log_start {
             return Err(damaged(format!("the log lacks entries {log_start} to {}", held.start.saturating_sub(1))));
+        }
+        if held.is_empty() && log_start == 0 && !options.founding {
+            return Err(damaged("the log is gone. Bring it back, or restore a backup into an empty directory"));
         }
         let source = entries.clone();
         let (store, namespace, position) = Store::open(StoreOptions {

@@ -39,6 +39,7 @@ impl Member {
             address: "here:1".into(),
             sizes: Sizes { segment: 16 << 10, growth: 8 << 10, cache: 1 << 10 },
             min_log_for_image: u64::MAX,
+            founding: true,
         }
     }
 

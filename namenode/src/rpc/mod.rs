@@ -47,6 +47,10 @@ impl ClientService {
         Ok(Arc::new(Self { gate, cluster, leases, chores: Chores::default(), cluster_id: id, block_key, settings }))
     }
 
+    pub fn in_safe_mode(&self) -> bool {
+        self.gate.in_safe_mode()
+    }
+
     /// Logs a change that has the same effect however often it is made.
     async fn change(&self, call: &Call, op: Op) -> Result<Reply> {
         self.gate.propose(Command::new(&call.caller, op, now_ms())).await
