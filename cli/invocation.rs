@@ -57,7 +57,7 @@ fn split_generic_options(words: Vec<String>) -> Result<(Vec<String>, Config)> {
 fn respell(link: &str, args: Vec<String>) -> Result<Vec<String>> {
     let known: &[&str] = match link {
         "hadoop" => &["fs", "jar", "distcp", "version"],
-        _ => &["dfs", "fsck", "dfsadmin", "getconf", "version"],
+        _ => &["dfs", "fsck", "dfsadmin", "balancer", "debug", "getconf", "version"],
     };
     match args.first().map(String::as_str) {
         Some("dfs") if link == "hdfs" => Ok(["fs".to_owned()].into_iter().chain(args.into_iter().skip(1)).collect()),

@@ -1,5 +1,6 @@
 //! The `dfs` binary: picks the command, and reports its failure.
 
+mod admin;
 mod commands;
 mod getconf;
 mod invocation;
@@ -28,6 +29,7 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
+        "fsck" | "admin" | "dfsadmin" | "balancer" | "debug" => admin::run(&args, &config),
         "fs" => Ok(shell::run(&args[1..], &config)),
         name if shell::is_command(name) => Ok(shell::run(&args, &config)),
         _ => commands::run(&args, config),

@@ -1,0 +1,47 @@
+//! Carries a request to whichever namenode leads.
+
+use std::time::Duration;
+
+use dfs_client::{Credentials, FileSystem};
+use dfs_protocol::{Config, ErrorKind, Result, http};
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+
+/// How long a namenode may take over an answer that needs no copying.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Remote {
+    pub fs: FileSystem,
+    http: reqwest::Client,
+}
+
+impl Remote {
+    /// The cluster that `path` names, or else the default one.
+    pub fn new(path: Option<&str>, config: &Config) -> Result<Self> {
+        let url = path.filter(|path| path.contains("://"));
+        Ok(Self { fs: FileSystem::new(url, config, Credentials::from_env())?, http: http::client() })
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        Ok(self.send(Method::GET, route, |request| request.timeout(PATIENCE)).await?.json().await?)
+    }
+
+    /// `complete` adds the query or the body.
+    pub async fn send(
+        &self,
+        method: Method,
+        route: &str,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let mut namenodes = self.fs.namenodes().peekable();
+        loop {
+            let address = namenodes.next().expect("a cluster has a namenode");
+            let request = self.http.request(method.clone(), format!("http://{address}{route}"));
+            let outcome = http::send(complete(request.query(&[("user.name", self.fs.user())]))).await;
+            let elsewhere = |kind| matches!(kind, ErrorKind::Standby | ErrorKind::Unreachable);
+            if namenodes.peek().is_none() || !outcome.as_ref().is_err_and(|error| elsewhere(error.kind())) {
+                return outcome;
+            }
+        }
+    }
+}
