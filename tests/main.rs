@@ -5,3 +5,4 @@ mod datanode;
 pub mod harness;
 mod namespace;
 mod webhdfs;
+mod shell;

@@ -26,10 +26,11 @@ pub fn getfattr(shell: &Shell, args: &[String]) -> Outcome {
     shell.walk(one_path(&flags)?, flags.has("-R"), |entry| {
         let (fs, path) = (entry.place.cluster(FEATURE)?, &entry.place.path);
         shell.print(format_args!("# file: {}", entry.place))?;
-        let attributes = match flags.value("-n") {
+        let mut attributes = match flags.value("-n") {
             Some(name) if !flags.has("-d") => vec![(name.to_owned(), fs.xattr(path, name)?)],
             _ => fs.xattrs(path, &[])?,
         };
+        attributes.sort();
         attributes.iter().try_for_each(|(name, value)| match value.is_empty() {
             true => shell.print(name),
             false => shell.write(&[name.as_bytes(), b"=", &encoding.encode(value), b"\n"].concat()),

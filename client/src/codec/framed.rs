@@ -26,17 +26,28 @@ pub(super) struct FramedReader<R> {
     unread: std::ops::Range<usize>,
     /// Plain bytes that the current block's remaining chunks must supply.
     owed: usize,
+    /// The plain length of the current block.
+    block_len: usize,
 }
 
 impl<R: BufRead> FramedReader<R> {
     pub(super) fn new(format: BlockFormat, input: R) -> Self {
-        Self { format, input, packed: Vec::new(), plain: Vec::new(), unread: 0..0, owed: 0 }
+        Self { format, input, packed: Vec::new(), plain: Vec::new(), unread: 0..0, owed: 0, block_len: 0 }
     }
 
     fn read_len(&mut self) -> io::Result<usize> {
         let mut bytes = [0; 4];
         self.input.read_exact(&mut bytes)?;
         Ok(u32::from_be_bytes(bytes) as usize)
+    }
+
+    fn start_block(&mut self) -> io::Result<()> {
+        let had_several_chunks = self.unread.end < self.block_len;
+        let len = self.read_len()?;
+        // After a block of several chunks, Hadoop may end the stream by repeating that block's length.
+        let is_trailer = had_several_chunks && len == self.block_len && self.input.fill_buf()?.is_empty();
+        (self.block_len, self.owed) = (len, if is_trailer { 0 } else { len });
+        Ok(())
     }
 
     fn expand_chunk(&mut self) -> io::Result<()> {
@@ -73,7 +84,7 @@ impl<R: BufRead> Read for FramedReader<R> {
             } else if self.input.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
-                self.owed = self.read_len()?;
+                self.start_block()?;
             }
         }
         let read = (&self.plain[self.unread.clone()]).read(buf)?;

@@ -1,0 +1,1 @@
+"""Hadoop's shell tests, and a comparison of the two shells."""

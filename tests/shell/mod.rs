@@ -1,0 +1,5 @@
+//! The shell's commands, on a real cluster.
+
+mod copies;
+mod golden;
+mod streams;
