@@ -4,6 +4,7 @@ mod admin;
 mod commands;
 mod getconf;
 mod invocation;
+mod job;
 mod servers;
 mod shell;
 
@@ -16,6 +17,7 @@ use invocation::Invocation;
 const HADOOP_VERSION: &str = "3.5.0";
 
 fn main() -> ExitCode {
+    dfs_mrengine::worker::run_if_task(dfs_mrengine::builtin::ALL);
     Invocation::parse(std::env::args_os()).and_then(dispatch).unwrap_or_else(|error| {
         eprintln!("dfs: {error:#}");
         ExitCode::FAILURE
@@ -30,6 +32,9 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
         }
         "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
         "fsck" | "admin" | "dfsadmin" | "balancer" | "debug" => admin::run(&args, &config),
+        "job" => job::run(&args[1..], config).map(|()| ExitCode::SUCCESS),
+        "jar" => job::hadoop_jar(&args[1..], config).map(|()| ExitCode::SUCCESS),
+        "distcp" => job::distcp(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "fs" => Ok(shell::run(&args[1..], &config)),
         name if shell::is_command(name) => Ok(shell::run(&args, &config)),
         _ => commands::run(&args, config),

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use dfs_mrengine::worker::Slots;
 use dfs_protocol::{Config, resolve};
 pub use nodes::Nodes;
 pub use process::run_until_signal;
@@ -76,7 +77,8 @@ pub fn namenode(args: NamenodeArgs, config: Config) -> Result<()> {
 }
 
 pub fn datanode(args: DatanodeArgs, config: Config) -> Result<()> {
-    serve(config, async |nodes| Ok(nodes.start_datanode(args).await?.to_string()))
+    let slots = args.slots.map_or_else(|| Some(Slots::default()), |slots| (slots > 0).then(|| Slots::new(slots)));
+    serve(config, async |nodes| Ok(nodes.start_datanode(args, slots).await?.to_string()))
 }
 
 pub fn cluster(args: ClusterArgs, config: Config) -> Result<()> {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use dfs_client::{Credentials, FileSystem};
 use dfs_datanode::{Datanode, DatanodeOptions};
+use dfs_mrengine::Coordinator;
+use dfs_mrengine::worker::{Slots, Worker, WorkerOptions};
 use dfs_namenode::{Namenode, NamenodeOptions};
 use dfs_protocol::{Config, Error, Listener, Services, os_user};
 use futures_util::future::{FutureExt, LocalBoxFuture, try_join_all};
@@ -38,29 +40,43 @@ impl Nodes {
         let own = address.to_string();
         let fs = FileSystem::new(Some(&own), config, Credentials::user(os_user()))?;
         let web = dfs_web::routes(&own, config)?;
+        let coordinator = Coordinator::new(&own, config)?;
         let options = NamenodeOptions { dir, config: config.clone(), address: own.clone() };
         let namenode = Arc::new(Namenode::start(options).await?);
-        let http = namenode.routes().merge(web);
+        let http = namenode.routes().merge(web).merge(coordinator.routes());
         let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
         self.on_stop(async move { stopped.stop().await });
         self.spawn(async move { drop(failure.set(watched.failed().await)) });
         self.serve(listener, Services { rpc: namenode.rpc(), transfer: None, http });
         self.spawn(async move { fs.run_trash_expiry().await });
+        self.spawn(async move { coordinator.run(namenode.leadership()).await });
         Ok(address)
     }
 
-    /// Starts a datanode, and gives its address once a namenode knows it.
-    pub async fn start_datanode(&self, args: DatanodeArgs) -> Result<SocketAddr> {
+    /// Starts a datanode, with a worker if there are `slots`, and gives its address once a namenode knows it.
+    pub async fn start_datanode(&self, args: DatanodeArgs, slots: Option<Slots>) -> Result<SocketAddr> {
         let DatanodeArgs { dirs, namenodes, listen, advertise, rack, .. } = args;
         let listener = Listener::bind(&[listen], &self.config)?;
         let listening = listener.address();
         let (address, config) = (advertise.unwrap_or(listening), self.config.clone());
-        let datanode = Arc::new(Datanode::start(DatanodeOptions { dirs, namenodes, address, rack, config }).await?);
+        let (task_dirs, coordinators) = (dirs.iter().map(|dir| dir.join("tasks")).collect(), namenodes.join(","));
+        let options = DatanodeOptions { dirs, namenodes, address, rack: rack.clone(), config: config.clone() };
+        let datanode = Arc::new(Datanode::start(options).await?);
         let stopped = datanode.clone();
         self.on_stop(async move { stopped.stop().await });
-        let http = datanode.routes();
+        let worker = slots.map(|slots| {
+            let (id, address) = (datanode.id(), address.to_string());
+            Worker::new(WorkerOptions { id, dirs: task_dirs, namenodes: coordinators, address, rack, slots, config })
+        });
+        let worker = worker.transpose()?;
+        let http = datanode.routes().merge(worker.as_ref().map(Worker::routes).unwrap_or_default());
         self.serve(listener, Services { rpc: datanode.rpc(), transfer: Some(datanode.transfer()), http });
         datanode.registered().await?;
+        if let Some(worker) = worker {
+            let running = worker.clone();
+            self.spawn_graceful(|shutdown| async move { running.run(shutdown).await });
+            worker.registered().await;
+        }
         Ok(listening)
     }
 
@@ -70,10 +86,12 @@ impl Nodes {
         let dirs = (1..).map(|number| dir.join(format!("datanode-{number}")));
         let existing = dirs.clone().take_while(|dir| dir.exists()).count();
         let count = datanodes.map_or(if existing == 0 { DEFAULT_DATANODES } else { existing }, usize::from);
+        let slots = Slots::default();
         let starts = dirs.take(count).map(|dir| {
             let (namenodes, listen) = (vec![namenode.to_string()], SocketAddr::new(namenode.ip(), 0).to_string());
             let (dirs, rack) = (vec![dir], DEFAULT_RACK.to_owned());
-            self.start_datanode(DatanodeArgs { dirs, namenodes, listen, advertise: None, rack, slots: None })
+            let args = DatanodeArgs { dirs, namenodes, listen, advertise: None, rack, slots: None };
+            self.start_datanode(args, Some(slots.clone()))
         });
         try_join_all(starts).await?;
         Ok(namenode)

@@ -35,6 +35,7 @@
 
 pub mod builtin;
 mod commit;
+mod coordinator;
 pub mod counters;
 mod datum;
 mod format;
@@ -43,12 +44,19 @@ pub mod local;
 mod memory;
 mod plan;
 mod report;
+mod scheduler;
+pub mod side_files;
 pub mod sort;
+mod spawn;
 mod storage;
+pub mod streaming;
+pub mod submit;
 pub mod task;
+pub mod worker;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use commit::Committer;
+pub use coordinator::Coordinator;
 pub use counters::Counters;
 pub use datum::{Bytes, Datum, Desc, Fields, Text, TextRef, Words, hash_bytes, partition_of};
 pub use dfs_protocol::Config;
@@ -61,4 +69,5 @@ pub use plan::{Definition, JobArgs, Piece, Plan, Split};
 pub use report::{Report, Snapshot};
 pub use sort::MAX_REDUCERS;
 pub use storage::Storage;
+pub use submit::{AttemptLog, CommandLine, JobClient, JobId, JobState, JobStatus, Runner, Style, TaskCounts, main, main_with};
 pub use task::{AttemptId, InputFile, OutputFile, Task, TaskKind, TaskSpec};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::{ClusterId, Context, Error, NodeId, Result};
 
 const IDENTITY: &str = "identity.json";
-/// What a directory may hold and still count as empty.
-const IGNORED: [&str; 2] = ["lost+found", "identity.json.new"];
+/// What a directory may hold and still count as empty. A worker makes `tasks` again on a disk that was wiped.
+const IGNORED: [&str; 3] = ["lost+found", "identity.json.new", "tasks"];
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Identity {

@@ -1,15 +1,17 @@
 //! The jobs that `dfs job run` knows. Each is written on the public API, and can be read as an example of it.
 
+mod distcp;
 mod flow;
 mod grep;
 mod secondarysort;
 mod sort;
+mod tera;
 mod weblog;
 mod wordcount;
 
 use dfs_protocol::Error;
 
-use crate::Definition;
+use crate::{Definition, JobArgs, streaming};
 
 /// Every built-in job.
 pub const ALL: &[Definition] = &[
@@ -19,6 +21,11 @@ pub const ALL: &[Definition] = &[
     Definition::new("weblog", weblog::job),
     Definition::new("sort", sort::job),
     Definition::new("grep", grep::job).with_arguments(grep::USAGE, grep::arguments),
+    Definition::new("teragen", tera::generate::job).with_arguments("ROWS OUTPUT", JobArgs::parse),
+    Definition::new("terasort", tera::sort),
+    Definition::new("teravalidate", tera::validate::job),
+    distcp::DISTCP,
+    streaming::STREAMING,
 ];
 
 /// The built-in job called `name`.

@@ -164,6 +164,12 @@ impl Task {
     pub fn tick(&self) -> Result<()> {
         // Threads may lose each other's increments, since only change matters.
         self.state.ticks.store(self.state.ticks.load(Relaxed).wrapping_add(1), Relaxed);
+        self.check_wanted()
+    }
+
+    /// Fails once the task has been cancelled. Unlike [`tick`](Self::tick), it does not put off the timeout.
+    #[inline]
+    pub fn check_wanted(&self) -> Result<()> {
         ensure!(!self.state.cancelled.load(Relaxed), "the task was cancelled");
         Ok(())
     }

@@ -1,0 +1,81 @@
+//! A task's process: takes its assignment, runs it, and does not outlive its worker.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{process, thread};
+
+use anyhow::{Context, Result, ensure};
+use dfs_client::Credentials;
+use dfs_client::blocking::FileSystem;
+use parking_lot::Mutex;
+use rustix::process::{Signal, kill_current_process_group};
+
+use super::channel::{self, Assignment, Message, TASK_FLAG, VERSION};
+use super::fetch::{Fetcher, Offers};
+use crate::{Definition, Report, Storage, Task, TaskKind};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+
+/// If a worker has started this process for a task of one of these jobs, runs it and exits. Otherwise returns.
+pub fn run_if_task(definitions: &[Definition]) {
+    let mut args = std::env::args_os().skip(1);
+    if args.next().is_some_and(|flag| flag == TASK_FLAG) {
+        let served = serve(definitions, &args.next().unwrap_or_default().to_string_lossy());
+        process::exit(served.inspect_err(|error| eprintln!("{error:#}")).map_or(1, |()| 0));
+    }
+}
+
+/// The task's end of the socket.
+pub(super) struct Uplink(Mutex<UnixStream>);
+
+impl Uplink {
+    pub fn send(&self, message: &Message) -> io::Result<()> {
+        self.0.lock().write_all(&channel::line(message)?)
+    }
+}
+
+fn serve(definitions: &[Definition], version: &str) -> Result<()> {
+    ensure!(version == VERSION, "the program has dfs-mrengine {VERSION}, and the worker has {version}");
+    // Neither the job's code nor its children may reach the socket through stdin.
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let uplink = Arc::new(Uplink(Mutex::new(socket.try_clone()?)));
+    uplink.send(&Message::Started).context("only a worker starts a task")?;
+
+    let mut lines = BufReader::new(socket).lines();
+    let assignment: Assignment = serde_json::from_str(&lines.next().context("the worker has gone")??)?;
+    let offers = Arc::new(Offers::new(assignment.spec.maps));
+    let heard = offers.clone();
+    thread::spawn(move || {
+        lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).for_each(|outputs| heard.add(outputs));
+        kill_current_process_group(Signal::KILL)
+    });
+
+    let result = run(definitions, assignment, &offers, &uplink).map_err(|error| format!("{error:#}"));
+    io::stdout().flush()?;
+    Ok(uplink.send(&Message::Finished(result))?)
+}
+
+fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, uplink: &Arc<Uplink>) -> Result<Report> {
+    let Assignment { job, args, spec, url, user, pool, patience } = assignment;
+    let definition = definitions.iter().find(|definition| definition.name == job);
+    let definition = definition.with_context(|| format!("the program does not list a job named {job}"))?;
+    let storage = Storage::Cluster(FileSystem::new(Some(&url), &args.config, Credentials::user(user))?);
+    let task = Task::new(definition, Arc::new(args), spec, storage)?;
+
+    let (watched, progress) = (task.clone(), uplink.clone());
+    thread::spawn(move || {
+        loop {
+            thread::sleep(PROGRESS_INTERVAL);
+            let _ = progress.send(&Message::Progress(watched.snapshot()));
+        }
+    });
+    match task.spec().attempt.kind {
+        TaskKind::Map => task.run_map(),
+        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(&task, offers, uplink, pool, patience)?),
+    }
+}

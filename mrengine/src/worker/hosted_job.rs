@@ -1,0 +1,149 @@
+//! What a worker holds for one job: a folder with its program, side files and map output, and its attempts.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dfs_protocol::{Context, Error, Result};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Host, attempt};
+use crate::coordinator::orders::{Brief, MapOutput, News};
+use crate::coordinator::shipped;
+use crate::{AttemptId, TaskSpec, side_files};
+
+pub(super) struct HostedJob {
+    pub host: Arc<Host>,
+    pub brief: Arc<Brief>,
+    pub news: mpsc::Sender<News>,
+    /// Every map output that has been announced, in order.
+    pub outputs: watch::Sender<Vec<MapOutput>>,
+    dir: PathBuf,
+    /// Held for as long as the folder is being filled or removed.
+    folder: Mutex<Folder>,
+    running: Mutex<HashMap<AttemptId, CancellationToken>>,
+    attempts: TaskTracker,
+    /// The output of each map that has succeeded here.
+    made: Mutex<HashMap<String, PathBuf>>,
+    over: CancellationToken,
+}
+
+#[derive(Clone, Copy)]
+enum Folder {
+    Incomplete,
+    Ready,
+    Removed,
+}
+
+impl HostedJob {
+    pub fn new(host: &Arc<Host>, brief: Arc<Brief>, news: mpsc::Sender<News>) -> Arc<Self> {
+        // A job that is run again gets another folder, since the last may still be going.
+        let root = &host.roots[fastrand::usize(..host.roots.len())];
+        let dir = root.join(format!("{}-{:08x}", brief.id, fastrand::u32(..)));
+        let (outputs, running, attempts, made, over) = Default::default();
+        let folder = Mutex::new(Folder::Incomplete);
+        Arc::new(Self { host: host.clone(), brief, news, outputs, dir, folder, running, attempts, made, over })
+    }
+
+    pub fn start(self: &Arc<Self>, spec: TaskSpec) {
+        let spec = TaskSpec { scratch: self.dir.clone(), side_dir: self.dir.join("files"), ..spec };
+        let (job, stop) = (self.clone(), self.over.child_token());
+        self.running.lock().insert(spec.attempt, stop.clone());
+        self.attempts.spawn(async move {
+            let (attempt, output) = (spec.attempt, spec.map_output());
+            let (result, stderr) = attempt::run(&job, spec, stop).await;
+            job.running.lock().remove(&attempt);
+            if result.is_ok() {
+                job.made.lock().insert(attempt.to_string(), output);
+            }
+            let _ = job.news.send(News::Exited { job: job.brief.id, attempt, result, stderr }).await;
+        });
+    }
+
+    pub fn stop(&self, attempt: AttemptId) {
+        self.running.lock().get(&attempt).map(CancellationToken::cancel);
+    }
+
+    pub fn announce(&self, outputs: &[MapOutput]) {
+        self.outputs.send_modify(|known| known.extend_from_slice(outputs));
+    }
+
+    pub fn output_of(&self, attempt: &str) -> Option<PathBuf> {
+        self.made.lock().get(attempt).cloned()
+    }
+
+    /// Ends its attempts, and then removes its folder.
+    pub fn end(self: Arc<Self>) {
+        self.over.cancel();
+        self.attempts.close();
+        self.host.hosting.clone().spawn(async move {
+            self.attempts.wait().await;
+            let _ = spawn_blocking(move || {
+                *self.folder.lock() = Folder::Removed;
+                remove_tree(&self.dir).inspect_err(|error| tracing::warn!("cannot remove {:?}: {error}", self.dir))
+            })
+            .await;
+        });
+    }
+
+    /// The user's program, unless the job is built in.
+    pub fn program(&self) -> Option<PathBuf> {
+        self.brief.program.as_ref().map(|_| self.dir.join("program"))
+    }
+
+    /// The working and temporary directory of its tasks.
+    pub fn temporary_dir(&self) -> PathBuf {
+        self.dir.join("tmp")
+    }
+
+    /// Fills the folder, unless an earlier attempt has. Blocks.
+    pub fn prepare(&self) -> Result<()> {
+        let mut folder = self.folder.lock();
+        match *folder {
+            Folder::Ready => return Ok(()),
+            Folder::Removed => return Err(Error::io("the job has ended")),
+            Folder::Incomplete => {}
+        }
+        start_afresh(&self.dir).and_then(|_| fs::create_dir(self.temporary_dir())).about(self.dir.display())?;
+        if let Some((digest, program)) = self.brief.program.as_ref().zip(self.program()) {
+            let fs = self.host.fs.clone().into();
+            side_files::download(&fs, &shipped::path(digest), &program, 0).about("cannot fetch the job's program")?;
+        }
+        let files = side_files::parse(&self.brief.side_files, &self.brief.args.config)?;
+        side_files::fetch(&files, Some(&self.host.fs.as_user(&self.brief.user).into()), &self.dir.join("files"))?;
+        *folder = Folder::Ready;
+        Ok(())
+    }
+}
+
+/// Makes `dir` an empty folder that only this user can enter, and returns its absolute path.
+pub(super) fn start_afresh(dir: &Path) -> io::Result<PathBuf> {
+    remove_tree(dir)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    std::path::absolute(dir)
+}
+
+/// Removes a folder, if it exists, even where a task has made parts of it read-only.
+pub(super) fn remove_tree(dir: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+        removed => return removed,
+    }
+    let mut folders = vec![dir.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            folders.extend(entry.file_type()?.is_dir().then(|| entry.path()));
+        }
+    }
+    fs::remove_dir_all(dir)
+}
