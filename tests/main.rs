@@ -6,3 +6,5 @@ pub mod harness;
 mod namespace;
 mod webhdfs;
 mod shell;
+mod chaos;
+mod servers;
