@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use dfs_protocol::Config;
 
+use crate::demo::{self, DemoArgs};
 use crate::servers::{self, ClusterArgs, DatanodeArgs, NamenodeArgs};
 
 const OTHER_COMMANDS: &str = "\
@@ -47,6 +48,9 @@ enum Command {
     /// Runs a datanode, with a task worker beside it
     #[command(after_help = "Example:\n  dfs datanode --dir /disk1/dfs /disk2/dfs --namenode 127.0.0.1:8020")]
     Datanode(DatanodeArgs),
+    /// Stores text on a throw-away cluster, and counts its words there
+    #[command(after_help = "Example:\n  dfs demo books/")]
+    Demo(DemoArgs),
 }
 
 pub fn run(args: &[String], config: Config) -> Result<ExitCode> {
@@ -55,6 +59,7 @@ pub fn run(args: &[String], config: Config) -> Result<ExitCode> {
         Command::Cluster(args) => servers::cluster(args, config)?,
         Command::Namenode(args) => servers::namenode(args, config)?,
         Command::Datanode(args) => servers::datanode(args, config)?,
+        Command::Demo(args) => return demo::run(args, config),
     }
     Ok(ExitCode::SUCCESS)
 }

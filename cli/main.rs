@@ -2,6 +2,7 @@
 
 mod admin;
 mod commands;
+mod demo;
 mod getconf;
 mod invocation;
 mod job;

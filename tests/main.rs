@@ -1,10 +1,12 @@
 //! Tests that run the real binary. They share one target, so that linking stays quick.
 
+mod admin;
+mod chaos;
 mod client;
 mod datanode;
 pub mod harness;
 mod namespace;
-mod webhdfs;
-mod shell;
-mod chaos;
+mod repair;
 mod servers;
+mod shell;
+mod webhdfs;

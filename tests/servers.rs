@@ -80,7 +80,8 @@ fn a_directory_in_use_or_full_of_other_files_is_refused() {
     let cluster = Cluster::with(1, &[]);
     let start = |command: &[&str], dir| dfs(command).args(["--listen", "127.0.0.1:0", "--dir"]).arg(dir).run();
     start(&["namenode"], cluster.namenode.dir.clone()).fails_with("in use");
-    start(&["datanode", "--namenode", &cluster.namenode.address], cluster.datanodes[0].dir.clone()).fails_with("in use");
+    start(&["datanode", "--namenode", &cluster.namenode.address], cluster.datanodes[0].dir.clone())
+        .fails_with("in use");
     std::fs::write(cluster.local().join("notes.txt"), "mine").unwrap();
     start(&["namenode"], cluster.local()).fails_with("empty directory");
     assert_eq!(files_under(&cluster.local()), [cluster.local().join("notes.txt")]);

@@ -77,7 +77,7 @@ fn percent(share: f32) -> String {
 
 fn submitted(job: &JobStatus) -> String {
     let time = jiff::Timestamp::from_millisecond(job.submitted as i64).unwrap_or_default();
-    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
 }
 
 fn elapsed(job: &JobStatus) -> String {

@@ -3,7 +3,9 @@
 //! A customer is `id, name` and an order is `customer id, details`. The output is `id, name, details`. Orders of no
 //! known customer go to the named output `unmatched`.
 
-use dfs_mrengine::{Emit, Group, Job, JobArgs, KeyValueLines, Mapper, Reducer, Result, Task, Text, TextOutput, TextRef};
+use dfs_mrengine::{
+    Emit, Group, Job, JobArgs, KeyValueLines, Mapper, Reducer, Result, Task, Text, TextOutput, TextRef,
+};
 use dfs_mrengine::{Writer, bail};
 use serde::{Deserialize, Serialize};
 

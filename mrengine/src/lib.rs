@@ -69,5 +69,7 @@ pub use plan::{Definition, JobArgs, Piece, Plan, Split};
 pub use report::{Report, Snapshot};
 pub use sort::MAX_REDUCERS;
 pub use storage::Storage;
-pub use submit::{AttemptLog, CommandLine, JobClient, JobId, JobState, JobStatus, Runner, Style, TaskCounts, main, main_with};
+pub use submit::{
+    AttemptLog, CommandLine, JobClient, JobId, JobState, JobStatus, Runner, Style, TaskCounts, main, main_with,
+};
 pub use task::{AttemptId, InputFile, OutputFile, Task, TaskKind, TaskSpec};

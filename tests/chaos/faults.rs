@@ -156,7 +156,8 @@ impl Victims {
             File::open(file).and_then(|file| file.read_exact_at(&mut byte, offset)).ok().map(|()| byte[0])
         };
         // A surplus replica may be trimmed at any moment.
-        let Some((file, byte)) = self.replicas(server, &block).pop().and_then(|file| Some((file.clone(), byte_in(&file)?)))
+        let Some((file, byte)) =
+            self.replicas(server, &block).pop().and_then(|file| Some((file.clone(), byte_in(&file)?)))
         else {
             return;
         };
@@ -188,7 +189,8 @@ impl Victims {
     /// A datanode's files for a block, in whatever state.
     fn replicas(&self, server: usize, block: &BlockLocation) -> Vec<PathBuf> {
         let id = block.id.0.to_string();
-        let is_replica = |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().split(['_', '.']).nth(1) == Some(&id);
+        let is_replica =
+            |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().split(['_', '.']).nth(1) == Some(&id);
         files_under(&self.servers[server].dir.join("blocks")).into_iter().filter(is_replica).collect()
     }
 

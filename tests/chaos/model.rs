@@ -22,7 +22,11 @@ impl Model {
     /// The files whose paths start with `prefix`.
     pub fn files(&self, prefix: &str) -> Vec<(String, File)> {
         let files = self.0.lock().unwrap();
-        files.iter().filter(|(path, _)| path.starts_with(prefix)).map(|(path, file)| (path.clone(), file.clone())).collect()
+        files
+            .iter()
+            .filter(|(path, _)| path.starts_with(prefix))
+            .map(|(path, file)| (path.clone(), file.clone()))
+            .collect()
     }
 }
 

@@ -81,10 +81,24 @@ pub(crate) struct Bulletin {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum News {
     /// `stderr` is there when it has changed.
-    Progress { job: JobId, attempt: AttemptId, snapshot: Snapshot, stderr: Option<String> },
-    Exited { job: JobId, attempt: AttemptId, result: Result<Success, String>, stderr: String },
+    Progress {
+        job: JobId,
+        attempt: AttemptId,
+        snapshot: Snapshot,
+        stderr: Option<String>,
+    },
+    Exited {
+        job: JobId,
+        attempt: AttemptId,
+        result: Result<Success, String>,
+        stderr: String,
+    },
     /// A reducer cannot read the output of this map attempt.
-    Unreadable { job: JobId, attempt: AttemptId, cause: String },
+    Unreadable {
+        job: JobId,
+        attempt: AttemptId,
+        cause: String,
+    },
     /// The worker is shutting down.
     Leaving,
 }

@@ -176,7 +176,8 @@ pub(super) async fn list(fs: &FileSystem, dir: &str) -> Result<Vec<FileStatus>> 
 
 /// Creates a file that only the server's user can read, and that appears when it is closed.
 pub(super) async fn create_private(fs: &FileSystem, file: &str) -> Result<FileWriter> {
-    let options = CreateOptions { overwrite: true, permission: Some(0o600), require_parent: true, ..Default::default() };
+    let options =
+        CreateOptions { overwrite: true, permission: Some(0o600), require_parent: true, ..Default::default() };
     match fs.create_atomic(file, &options).await {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             make_private(fs, path::parent(file).unwrap_or("/")).await?;

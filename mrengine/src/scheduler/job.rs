@@ -220,7 +220,13 @@ impl Job {
     }
 
     /// Returns the worker that has room again, unless the exit was known already.
-    pub fn exited(&mut self, id: AttemptId, succeeded: bool, now: Duration, out: &mut Vec<Decision>) -> Option<WorkerId> {
+    pub fn exited(
+        &mut self,
+        id: AttemptId,
+        succeeded: bool,
+        now: Duration,
+        out: &mut Vec<Decision>,
+    ) -> Option<WorkerId> {
         let attempt = self.running.remove(&id)?;
         self.phases[index(id.kind)].running -= 1;
         if self.retire(id) {
@@ -384,5 +390,6 @@ fn is_straggler(phase: &Phase, elapsed: Duration, fraction: f32) -> bool {
     let usual = phase.success_time / phase.successes;
     // A script that has swallowed all its input looks complete, so a task is never taken to be more than 90% done.
     let fraction = fraction.clamp(0.001, 0.9);
-    elapsed > STRAGGLER_FLOOR.max(2 * usual) && elapsed.as_secs_f32() * (1.0 - fraction) / fraction > usual.as_secs_f32()
+    elapsed > STRAGGLER_FLOOR.max(2 * usual)
+        && elapsed.as_secs_f32() * (1.0 - fraction) / fraction > usual.as_secs_f32()
 }

@@ -34,11 +34,23 @@ pub(crate) enum Event {
     Submitted(JobId, Shape),
     Killed(JobId),
     /// `activity` is a number that changes while the attempt is alive.
-    Progressed { job: JobId, attempt: AttemptId, activity: u64, fraction: f32 },
+    Progressed {
+        job: JobId,
+        attempt: AttemptId,
+        activity: u64,
+        fraction: f32,
+    },
     /// The attempt's process has exited.
-    Exited { job: JobId, attempt: AttemptId, succeeded: bool },
+    Exited {
+        job: JobId,
+        attempt: AttemptId,
+        succeeded: bool,
+    },
     /// A reducer could not read this map attempt's output.
-    OutputUnreadable { job: JobId, attempt: AttemptId },
+    OutputUnreadable {
+        job: JobId,
+        attempt: AttemptId,
+    },
     /// Time has passed: look for hung tasks and stragglers.
     Tick,
 }
@@ -46,18 +58,43 @@ pub(crate) enum Event {
 /// Something that the coordinator must do or note.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Decision {
-    Start { job: JobId, attempt: AttemptId, worker: WorkerId },
-    Stop { job: JobId, attempt: AttemptId, worker: WorkerId },
+    Start {
+        job: JobId,
+        attempt: AttemptId,
+        worker: WorkerId,
+    },
+    Stop {
+        job: JobId,
+        attempt: AttemptId,
+        worker: WorkerId,
+    },
     /// This attempt's files and counters are its task's. Comes once for each task.
-    Won { job: JobId, attempt: AttemptId },
+    Won {
+        job: JobId,
+        attempt: AttemptId,
+    },
     /// Reducers can fetch this map's output from `worker`.
-    OutputReady { job: JobId, attempt: AttemptId, worker: WorkerId },
+    OutputReady {
+        job: JobId,
+        attempt: AttemptId,
+        worker: WorkerId,
+    },
     /// The attempt counts against its task's limit.
-    Failed { job: JobId, attempt: AttemptId, fault: Fault },
+    Failed {
+        job: JobId,
+        attempt: AttemptId,
+        fault: Fault,
+    },
     /// Nothing more of this job will start. Comes once for each job.
-    Ended { job: JobId, verdict: Verdict, tally: Tally },
+    Ended {
+        job: JobId,
+        verdict: Verdict,
+        tally: Tally,
+    },
     /// No attempt of the ended job still runs, and the scheduler has forgotten it.
-    Drained { job: JobId },
+    Drained {
+        job: JobId,
+    },
 }
 
 /// How an attempt failed.

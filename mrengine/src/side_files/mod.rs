@@ -42,7 +42,8 @@ pub(crate) struct SideFile {
 
 impl SideFile {
     pub fn parse(entry: &str, is_archive: bool) -> Result<Self> {
-        let (path, name) = entry.rsplit_once('#').unwrap_or((entry, dfs_client::path::name(entry.trim_end_matches('/'))));
+        let (path, name) =
+            entry.rsplit_once('#').unwrap_or((entry, dfs_client::path::name(entry.trim_end_matches('/'))));
         if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) {
             return Err(Error::illegal(format!("side file {entry}: {name:?} is not a plain file name")));
         }
@@ -65,7 +66,10 @@ pub(crate) fn parse(declared: &[String], config: &Config) -> Result<Vec<SideFile
             None => files.push(file),
             Some(other) if *other == file => {}
             Some(_) => {
-                return Err(Error::illegal(format!("two side files are named {}; rename one with PATH#NAME", file.name)));
+                return Err(Error::illegal(format!(
+                    "two side files are named {}; rename one with PATH#NAME",
+                    file.name
+                )));
             }
         }
     }
@@ -80,7 +84,8 @@ pub(crate) fn fetch(files: &[SideFile], cluster: Option<&FileSystem>, dir: &Path
 
 /// Shows the files that were fetched into `dir` in a task's working directory.
 pub(crate) fn link(dir: &Path, working_dir: &Path) -> io::Result<()> {
-    fs::read_dir(dir)?.try_for_each(|file| file.and_then(|file| symlink(file.path(), working_dir.join(file.file_name()))))
+    fs::read_dir(dir)?
+        .try_for_each(|file| file.and_then(|file| symlink(file.path(), working_dir.join(file.file_name()))))
 }
 
 fn fetch_one(file: &SideFile, cluster: Option<&FileSystem>, dir: &Path) -> Result<()> {

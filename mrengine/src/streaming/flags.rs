@@ -60,7 +60,11 @@ pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
         config.set(super::PARTITIONER_OPTIONS, format!("-k1,{fields}"));
     }
     ensure!(!inputs.is_empty(), "streaming needs -input");
-    Ok(JobArgs { inputs: inputs.iter().flat_map(|list| split_list(list)).collect(), output: output.context("streaming needs -output")?, config })
+    Ok(JobArgs {
+        inputs: inputs.iter().flat_map(|list| split_list(list)).collect(),
+        output: output.context("streaming needs -output")?,
+        config,
+    })
 }
 
 /// Splits at the commas that are neither in a glob's braces nor in a URL's list of namenodes.

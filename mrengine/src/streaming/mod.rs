@@ -155,5 +155,7 @@ fn one_of<T: Copy>(config: &Config, key: &str, classes: &[(&str, T)]) -> Result<
     let Some(given) = config.get(key) else { return Ok(classes[0].1) };
     let found = classes.iter().find(|(class, _)| given.trim().rsplit('.').next() == Some(class));
     let known = || classes.iter().map(|(class, _)| *class).collect::<Vec<_>>().join(", ");
-    found.map(|(_, value)| *value).with_context(|| format!("dfs runs no Java class, such as {given}; it has {}", known()))
+    found
+        .map(|(_, value)| *value)
+        .with_context(|| format!("dfs runs no Java class, such as {given}; it has {}", known()))
 }

@@ -231,7 +231,10 @@ mod tests {
 
     #[test]
     fn quotes_group_and_nothing_else_is_special() {
-        assert_eq!(words(r#" awk  '{ print $1 }' "" a'b'"'" \d |"#).unwrap(), ["awk", "{ print $1 }", "", "ab'", r"\d", "|"]);
+        assert_eq!(
+            words(r#" awk  '{ print $1 }' "" a'b'"'" \d |"#).unwrap(),
+            ["awk", "{ print $1 }", "", "ab'", r"\d", "|"]
+        );
         assert!(words("sh -c 'open").is_err() && words(" ").is_err());
     }
 }

@@ -8,7 +8,7 @@ use dfs_client::sequence_file::{Reader, Writable};
 
 use super::script::Script;
 use super::{Input, Streaming, environment};
-use crate::counters::{MAP_INPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_OUTPUT_RECORDS, MAP_OUTPUT_RECORDS, TASK};
+use crate::counters::{MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_OUTPUT_RECORDS, TASK};
 use crate::sort::{RecordSink, Records};
 use crate::{Format, InputFile, KeyValueLines, Lines, OutputFile, Piece, Split, Task, hash_bytes, partition_of};
 
@@ -48,7 +48,13 @@ impl Streaming {
     }
 
     /// Gives each record of the input as the line that a mapper reads.
-    fn read(&self, task: &Task, piece: &Piece, given: &mut Given, mut on_line: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn read(
+        &self,
+        task: &Task,
+        piece: &Piece,
+        given: &mut Given,
+        mut on_line: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut give = |offset: u64, line: &[u8]| {
             *given = Given { records: given.records + 1, offset };
             on_line(line)
@@ -86,7 +92,13 @@ impl Streaming {
         Ok(())
     }
 
-    pub(super) fn combine(&self, task: &Task, command: &str, records: &mut Records, sink: &mut dyn RecordSink) -> Result<()> {
+    pub(super) fn combine(
+        &self,
+        task: &Task,
+        command: &str,
+        records: &mut Records,
+        sink: &mut dyn RecordSink,
+    ) -> Result<()> {
         let mut output = Resorter { settings: self, sink, bytes: Vec::new(), records: Vec::new(), last_key: None };
         let mut script = Script::start(task, command, environment::of(task), |line| output.add(line))?;
         while records.advance()? {
@@ -110,7 +122,12 @@ impl Streaming {
         part.finish(task, REDUCE_OUTPUT_RECORDS)
     }
 
-    fn drain(&self, task: &Task, records: &mut Records, mut take: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    fn drain(
+        &self,
+        task: &Task,
+        records: &mut Records,
+        mut take: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let (mut groups, mut group) = (0, Vec::new());
         while records.advance()? {
             let key = records.key();

@@ -77,7 +77,9 @@ impl Console {
     fn print(&self, level: &str, message: &str) {
         let prefix = match (self.style, level) {
             (Style::Quiet, _) => return,
-            (Style::Hadoop, _) => format!("{} {level} mapreduce.Job: ", jiff::Zoned::now().strftime("%F %T,%3f")),
+            (Style::Hadoop, _) => {
+                format!("{} {level} mapreduce.Job: ", jiff::ZonedDateTime::now().strftime("%F %T,%3f"))
+            }
             (Style::Plain, "WARN") => "warning: ".to_owned(),
             (Style::Plain, _) => String::new(),
         };

@@ -23,7 +23,9 @@ fn set_handler(signal: c_int, handler: sighandler_t) -> sighandler_t {
 impl Interrupt {
     pub fn catch() -> Self {
         RECEIVED.store(false, Relaxed);
-        Self([SIGINT, SIGTERM].map(|signal| (signal, set_handler(signal, note as extern "C" fn(c_int) as sighandler_t))))
+        Self(
+            [SIGINT, SIGTERM].map(|signal| (signal, set_handler(signal, note as extern "C" fn(c_int) as sighandler_t))),
+        )
     }
 
     pub fn received(&self) -> bool {

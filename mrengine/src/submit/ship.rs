@@ -35,7 +35,8 @@ impl JobClient {
             return Ok(entry.to_owned());
         };
         let Location::Local(path) = Location::parse(&path)? else { return Ok(entry.to_owned()) };
-        let (kind, file) = if path.is_dir() { (SHIPPED_FOLDER, pack(&path)) } else { (SHIPPED_FILE, File::open(&path)) };
+        let (kind, file) =
+            if path.is_dir() { (SHIPPED_FOLDER, pack(&path)) } else { (SHIPPED_FILE, File::open(&path)) };
         let digest = self.ship(file.about(format_args!("side file {}", path.display()))?)?;
         Ok(format!("{kind}{digest}#{name}"))
     }

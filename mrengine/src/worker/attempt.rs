@@ -10,8 +10,8 @@ use dfs_protocol::{Context, Error, Result};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
@@ -47,10 +47,11 @@ async fn supervise(job: &Arc<HostedJob>, spec: TaskSpec, log: &Mutex<Log>, stop:
     let output = pipe::Receiver::from_owned_fd(output.into())?;
     let mut command = command(job, attempt);
     command.stdin(OwnedFd::from(their_socket)).stdout(their_output.try_clone()?).stderr(their_output);
-    let mut child = spawn_blocking(move || spawn::patiently(&mut command)).await?.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => cannot_run(job, "the dynamic loader that it names is missing"),
-        _ => cannot_run(job, Error::from(error).message()),
-    })?;
+    let mut child =
+        spawn_blocking(move || spawn::patiently(&mut command)).await?.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => cannot_run(job, "the dynamic loader that it names is missing"),
+            _ => cannot_run(job, Error::from(error).message()),
+        })?;
 
     let mut started = false;
     let result = tokio::select! {

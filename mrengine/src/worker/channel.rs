@@ -31,7 +31,10 @@ pub(super) enum Message {
     /// The program runs here, and is a job.
     Started,
     Progress(Snapshot),
-    Unreadable { attempt: AttemptId, cause: String },
+    Unreadable {
+        attempt: AttemptId,
+        cause: String,
+    },
     Finished(Result<Report, String>),
 }
 

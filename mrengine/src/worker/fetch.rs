@@ -73,7 +73,13 @@ pub(super) struct Fetcher<'a> {
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(task: &'a Task, offers: &'a Offers, uplink: &'a Uplink, pool: PoolId, patience: Duration) -> Result<Self> {
+    pub fn new(
+        task: &'a Task,
+        offers: &'a Offers,
+        uplink: &'a Uplink,
+        pool: PoolId,
+        patience: Duration,
+    ) -> Result<Self> {
         let copies = task.config().parse_or("mapreduce.reduce.shuffle.parallelcopies", 5u32)?.clamp(1, 64);
         Ok(Self { task, offers, uplink, pool, patience, copies, http: OnceLock::new() })
     }
@@ -132,7 +138,8 @@ impl Shuffle for Fetcher<'_> {
         };
         thread::scope(|scope| {
             let others: Vec<_> = (1..self.copies.min(self.task.spec().maps)).map(|_| scope.spawn(copier)).collect();
-            let ends = others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let ends =
+                others.into_iter().map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             ends.fold(copier(), Result::and)
         })
     }

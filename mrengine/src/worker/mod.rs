@@ -92,15 +92,19 @@ impl Worker {
     /// Clears away what an earlier worker left in its folders.
     pub fn new(options: WorkerOptions) -> Result<Self> {
         let WorkerOptions { id, dirs, namenodes, address, rack, slots, config } = options;
-        let chosen = config.list("mapreduce.cluster.local.dir").map(|dir| PathBuf::from(dir).join(format!("tasks-{id}")));
+        let chosen =
+            config.list("mapreduce.cluster.local.dir").map(|dir| PathBuf::from(dir).join(format!("tasks-{id}")));
         let roots = Some(chosen.collect::<Vec<_>>()).filter(|roots| !roots.is_empty()).unwrap_or(dirs);
         let usable = |root: &PathBuf| {
-            hosted_job::start_afresh(root).inspect_err(|error| tracing::warn!("tasks cannot use {root:?}: {error}")).ok()
+            hosted_job::start_afresh(root)
+                .inspect_err(|error| tracing::warn!("tasks cannot use {root:?}: {error}"))
+                .ok()
         };
         let roots = Some(roots.iter().filter_map(usable).collect::<Vec<_>>()).filter(|usable| !usable.is_empty());
         Ok(Self(Arc::new(Host {
             node: Node { address, rack, pool: slots.pool, slots: slots.count },
-            roots: roots.ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
+            roots: roots
+                .ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
             fs: FileSystem::new(Some(&namenodes), &config, Credentials::user(os_user()))?,
             coordinator: Link::new(Some(&namenodes), &config)?,
             dead_after: orders::dead_after(&config)?,

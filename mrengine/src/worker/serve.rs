@@ -33,7 +33,8 @@ async fn segment(
     peer.require_node()?;
     let path = host.jobs.lock().get(&job).and_then(|job| job.output_of(&attempt));
     let path = path.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{attempt} of {job} has no output here")))?;
-    let opened = spawn_blocking(move || anyhow::Ok((map_output::segment(&path, partition)?, std::fs::File::open(&path)?)));
+    let opened =
+        spawn_blocking(move || anyhow::Ok((map_output::segment(&path, partition)?, std::fs::File::open(&path)?)));
     let (bytes, file) = opened.await?.map_err(|error| Error::io(format!("{error:#}")))?;
     let (mut file, len) = (tokio::fs::File::from_std(file), bytes.end - bytes.start);
     file.seek(SeekFrom::Start(bytes.start)).await?;

@@ -50,7 +50,8 @@ fn weblog_counts_distinct_visitors_visits_and_addresses() {
         (fields[1], fields[5], fields[10], fields[13], fields[23]) = ("/", visitor, session, address, province);
         fields.join("\t") + "\n"
     };
-    let rows = [["2", "u", "s", "ip"], ["2", "u", "t", "ip"], ["2", "v", "w", ""], ["1", "u", "s", "ip"], ["2", "", "", ""]];
+    let rows =
+        [["2", "u", "s", "ip"], ["2", "u", "t", "ip"], ["2", "v", "w", ""], ["1", "u", "s", "ip"], ["2", "", "", ""]];
     let bench = Bench::with(rows.map(row).concat());
     bench.run(built_in("weblog"), &format!("mapreduce.weblog.visitors=true mapreduce.job.reduces=2 {SPLIT_SIZE}=40"));
     assert_eq!(bench.parts(), [b"2\t4\t2\t3\t1\n", b"1\t1\t1\t1\t1\n"]);

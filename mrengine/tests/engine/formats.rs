@@ -39,7 +39,8 @@ fn check_lines(lines: &[(String, &str)], split_sizes: &[usize]) {
 
 #[test]
 fn split_size_never_changes_the_lines() {
-    let ends = [("a", "\r\n"), ("", "\r\n"), ("", "\n"), ("", "\r"), ("", "\r"), ("\u{feff}bc", "\r"), ("d", "\n"), ("e", "")];
+    let ends =
+        [("a", "\r\n"), ("", "\r\n"), ("", "\n"), ("", "\r"), ("", "\r"), ("\u{feff}bc", "\r"), ("d", "\n"), ("e", "")];
     check_lines(&ends.map(|(line, end)| (line.into(), end)), &[1, 2, 3, 4, 5, 7, 100]);
 }
 
@@ -49,7 +50,9 @@ fn lines_are_right_across_buffers() {
     // With lines of three bytes, some CRLF lies across the end of a buffer whatever its size.
     let mut lines = vec![("x".to_owned(), "\r\n"); 90_000];
     let ends = ["\n", "\r", "\r\n"];
-    lines.extend((0..60).map(|at| ("y".repeat(random.usize(1..if at % 20 == 0 { 600_000 } else { 9000 })), ends[at % 3])));
+    lines.extend(
+        (0..60).map(|at| ("y".repeat(random.usize(1..if at % 20 == 0 { 600_000 } else { 9000 })), ends[at % 3])),
+    );
     check_lines(&lines, &[70_001, 1 << 30]);
 }
 
@@ -96,7 +99,10 @@ fn sequence_file_carries_records_from_one_job_to_the_next() {
     for kind in ["NONE", "RECORD", "BLOCK"] {
         let bench = Bench::with(&text);
         let format = "mapreduce.job.outputformat.class=org.apache.hadoop.mapreduce.lib.output.SequenceFileOutputFormat";
-        bench.run(built_in("wordcount"), &format!("{format} {compress}=true {compress}.type={kind} {compress}.codec=snappy"));
+        bench.run(
+            built_in("wordcount"),
+            &format!("{format} {compress}=true {compress}.type={kind} {compress}.codec=snappy"),
+        );
         bench.pass_on();
         bench.fails(built_in("wordcount"), "", &["part-r-00000", "is a SequenceFile"]);
         bench.run(|args| Ok(Job::map(&args.inputs, Stored).write()), &format!("{SPLIT_SIZE}=30k"));

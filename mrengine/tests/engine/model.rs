@@ -154,7 +154,8 @@ fn stopped_job_leaves_nothing() {
             }
         }
     }
-    let (bench, job) = (Bench::with("x"), Definition::new("test", |args| Ok(Job::map(&args.inputs, Endless).map_only())));
+    let (bench, job) =
+        (Bench::with("x"), Definition::new("test", |args| Ok(Job::map(&args.inputs, Endless).map_only())));
     let plan = job.plan(&bench.args(""), &Storage::Local, 1).unwrap();
     assert_eq!(local::run(&job, &plan, &bench.path(""), &mut |_| false).unwrap_err().to_string(), "the job was killed");
     assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 2, "only `in` and `scratch` may be left");

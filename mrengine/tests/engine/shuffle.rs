@@ -95,7 +95,8 @@ fn map_output_goes_through_every_codec() {
     let text = text(3000);
     let bench = Bench::with(&text);
     for codec in ["gzip", "bzip2", "deflate", "snappy", "lz4", "zstd"] {
-        let settings = format!("{TINY_BUFFER} mapreduce.map.output.compress=true mapreduce.map.output.compress.codec={codec}");
+        let settings =
+            format!("{TINY_BUFFER} mapreduce.map.output.compress=true mapreduce.map.output.compress.codec={codec}");
         let counters = bench.run(plain, &settings).counters;
         assert_eq!(bench.output(), counted(&text));
         assert!(counters.get(TASK, MAP_OUTPUT_MATERIALIZED_BYTES) < counters.get(TASK, MAP_OUTPUT_BYTES));

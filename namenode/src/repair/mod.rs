@@ -8,6 +8,10 @@ mod drain;
 mod planner;
 mod roll_call;
 mod roster;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::path::PathBuf;

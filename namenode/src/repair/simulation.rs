@@ -53,7 +53,8 @@ impl Catalog for Files {
 
 impl Blocks for Files {
     fn logged(&self, id: BlockId) -> Logged {
-        self.closed(id).map_or(Logged::NeverIssued, |(block, wanted)| Logged::Closed { block, replication: wanted as u16 })
+        self.closed(id)
+            .map_or(Logged::NeverIssued, |(block, wanted)| Logged::Closed { block, replication: wanted as u16 })
     }
 }
 

@@ -21,8 +21,12 @@ impl Promise {
         let (block, bytes) = match contents(&open(disk), ID) {
             Ok(found) => found,
             // A file with nothing whole in it is listed at stamp 0, or not at all.
-            Err(_) if self.floor.is_none() && disk.files().iter().all(|name| name.starts_with("blk_7_0_0")) => return Ok(()),
-            Err(error) => return Err(error.context(format_args!("{:?}, where {:?} was promised", disk.files(), self.floor))),
+            Err(_) if self.floor.is_none() && disk.files().iter().all(|name| name.starts_with("blk_7_0_0")) => {
+                return Ok(());
+            }
+            Err(error) => {
+                return Err(error.context(format_args!("{:?}, where {:?} was promised", disk.files(), self.floor)));
+            }
         };
         let floor = self.floor.unwrap_or_default();
         match self.sent.starts_with(&bytes) && block.stamp >= floor.stamp && block.len >= floor.len {

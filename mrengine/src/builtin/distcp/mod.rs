@@ -82,10 +82,14 @@ fn build(args: &JobArgs) -> Result<Job> {
 
 impl Options {
     fn new(config: &Config) -> Result<Self> {
-        let [update, overwrite, delete, skip_crc] = [UPDATE, OVERWRITE, DELETE, SKIP_CRC].map(|key| config.flag(key, false));
+        let [update, overwrite, delete, skip_crc] =
+            [UPDATE, OVERWRITE, DELETE, SKIP_CRC].map(|key| config.flag(key, false));
         let (update, overwrite, delete, skip_crc) = (update?, overwrite?, delete?, skip_crc?);
         let preserve = config.get(PRESERVE).unwrap_or_default().to_ascii_lowercase();
-        ensure!(preserve.chars().all(|letter| "rbugpt".contains(letter)), "-p takes the letters rbugpt, not {preserve}");
+        ensure!(
+            preserve.chars().all(|letter| "rbugpt".contains(letter)),
+            "-p takes the letters rbugpt, not {preserve}"
+        );
         ensure!(!(update && overwrite), "-update and -overwrite exclude each other");
         ensure!(!delete || update || overwrite, "-delete needs -update or -overwrite");
         Ok(Self { update, overwrite, delete, skip_crc, preserve, maps: config.parse(MAPS)? })

@@ -154,7 +154,8 @@ impl Place {
                 owner.or(group).map(|_| fs.set_owner(&self.path, owner, group)).transpose()?;
             }
             None => {
-                let (time, mode) = (UNIX_EPOCH + Duration::from_millis(of.modified), Permissions::from_mode(of.mode.into()));
+                let (time, mode) =
+                    (UNIX_EPOCH + Duration::from_millis(of.modified), Permissions::from_mode(of.mode.into()));
                 preserve.contains('t').then(|| File::open(&self.path)?.set_modified(time)).transpose()?;
                 preserve.contains('p').then(|| fs::set_permissions(&self.path, mode)).transpose()?;
             }

@@ -71,7 +71,10 @@ fn walk(mut left: Vec<(Entry, String)>, places: &mut Places) -> Result<BTreeMap<
             Some(other) => bail!("{} and {} would both be copied to {to}", other.url, from.url),
             None => drop(copies.insert(to, from)),
         }
-        ensure!(copies.len() + left.len() <= MAX_PATHS, "one run copies at most {MAX_PATHS} paths; copy parts of the tree");
+        ensure!(
+            copies.len() + left.len() <= MAX_PATHS,
+            "one run copies at most {MAX_PATHS} paths; copy parts of the tree"
+        );
     }
     Ok(copies)
 }

@@ -22,7 +22,9 @@ pub(in crate::builtin) fn job(args: &JobArgs) -> Result<Job> {
     let splits = move |_: &_, slots: usize| {
         let maps = maps.unwrap_or((rows / MIN_ROWS_PER_MAP).min(slots as u64)).max(1);
         let start = |map: u64| (u128::from(rows) * u128::from(map)).div_ceil(maps.into()) as u64;
-        (0..maps).map(|map| Ok(Split { data: serde_json::to_value(start(map)..start(map + 1))?, ..Split::default() })).collect()
+        (0..maps)
+            .map(|map| Ok(Split { data: serde_json::to_value(start(map)..start(map + 1))?, ..Split::default() }))
+            .collect()
     };
     Ok(Job::default().raw_input(Source::Splits(Box::new(splits)), generate))
 }
@@ -57,7 +59,8 @@ fn after(steps: u64) -> u128 {
         if steps >> bit & 1 == 1 {
             state = state.wrapping_mul(multiplier).wrapping_add(increment);
         }
-        (multiplier, increment) = (multiplier.wrapping_mul(multiplier), multiplier.wrapping_add(1).wrapping_mul(increment));
+        (multiplier, increment) =
+            (multiplier.wrapping_mul(multiplier), multiplier.wrapping_add(1).wrapping_mul(increment));
     }
     state
 }
