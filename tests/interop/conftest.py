@@ -9,11 +9,10 @@ import pytest
 
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs, Hdfs, Settings
-from rig.compatibility import Tally, missing_features
+from rig.compatibility import Tally, missing_features, summary
 
 # Small blocks let small files span several.
 TINY_BLOCKS = {"dfs.namenode.fs-limits.min-block-size": "0"}
-TALLY = Tally()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,6 +22,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="dfs",
         help="the server under test; hdfs shows whether a failure is the test's own",
     )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    """Apache HDFS is slow to start, so one worker takes all the tests that need it."""
+    for item in items:
+        if "hdfs" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("hdfs"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,9 +45,10 @@ def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.Tes
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    if TALLY.suites:
+    reports = (report for outcome in ("passed", "failed") for report in terminalreporter.getreports(outcome))
+    if lines := summary(count for report in reports for count in report.user_properties):
         terminalreporter.section("cases of outside suites")
-        for line in TALLY.lines():
+        for line in lines:
             terminalreporter.write_line(line)
 
 
@@ -51,9 +59,9 @@ def _outside_the_tree(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None
         yield
 
 
-@pytest.fixture(scope="session")
-def tally() -> Tally:
-    return TALLY
+@pytest.fixture
+def tally(record_property: Callable[[str, object], None]) -> Tally:
+    return Tally(record_property)
 
 
 @pytest.fixture(scope="session")

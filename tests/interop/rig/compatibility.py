@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,8 +35,8 @@ def missing_features() -> set[str]:
 class Tally:
     """Counts the cases of outside suites, for the lines that end a run."""
 
-    def __init__(self) -> None:
-        self.suites: dict[str, Counter[str]] = {}
+    def __init__(self, record: Callable[[str, dict[str, int]], None]) -> None:
+        self.record = record
 
     def judge(self, suite: str, outcomes: Iterable[Outcome], excuses: Mapping[str, str] | None = None) -> None:
         """Fails unless there are cases, and each passed or is excused.
@@ -57,12 +57,17 @@ class Tally:
             else:
                 counts["failed"] += 1
                 failures.append(f"{outcome.case} {outcome.status}: {outcome.detail}")
-        self.suites.setdefault(suite, Counter()).update(counts)
+        self.record(suite, dict(counts))
         assert counts, f"{suite} ran no case"
         assert not failures, "\n".join([f"{len(failures)} of {counts.total()} cases of {suite}:", *failures])
 
-    def lines(self) -> list[str]:
-        return [
-            f"{suite}: " + ", ".join(f"{count} {what}" for what, count in counts.most_common())
-            for suite, counts in self.suites.items()
-        ]
+
+def summary(recorded: Iterable[tuple[str, Mapping[str, int]]]) -> list[str]:
+    """A line for each suite, from what tallies recorded."""
+    suites: dict[str, Counter[str]] = defaultdict(Counter)
+    for suite, counts in recorded:
+        suites[suite].update(counts)
+    return [
+        f"{suite}: " + ", ".join(f"{count} {what}" for what, count in counts.most_common())
+        for suite, counts in sorted(suites.items())
+    ]
