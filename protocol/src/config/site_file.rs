@@ -43,9 +43,12 @@ fn collect(file: &Path, depth: usize, properties: &mut Vec<(String, String)>) ->
 }
 
 /// A property's name or value, given as a child element or as an attribute.
-fn field<'a>(property: Node<'a, '_>, name: &str) -> Option<&'a str> {
-    let child = property.children().find(|child| child.has_tag_name(name));
-    child.map(|child| child.text().unwrap_or_default()).or(property.attribute(name))
+fn field(property: Node, name: &str) -> Option<String> {
+    match property.children().find(|child| child.has_tag_name(name)) {
+        // Comments cut the text into pieces.
+        Some(child) => Some(child.children().filter(Node::is_text).filter_map(|piece| piece.text()).collect()),
+        None => property.attribute(name).map(str::to_owned),
+    }
 }
 
 /// Replaces `${key}`, `${env.NAME}` and `${user.name}`. Like Hadoop, it stops at a reference to nothing.
@@ -85,6 +88,12 @@ mod tests {
         let more = r#"<configuration><property name="host" value="nn"/></configuration>"#;
         let config = load(&[("core-site.xml", main), ("more.xml", more)]).unwrap();
         assert_eq!(config.get("fs.defaultFS"), Some("hdfs://nn:8020"));
+    }
+
+    #[test]
+    fn comments_within_a_value_do_not_count() {
+        let text = "<configuration><property><name>a</name><value><!-- old -->x,<!-- y, -->z</value></property></configuration>";
+        assert_eq!(load(&[("a.xml", text)]).unwrap().get("a"), Some("x,z"));
     }
 
     #[test]
