@@ -17,16 +17,8 @@ const MAX_HELD: usize = 8 << 20;
 /// How long the rest of a body is still read after the answer.
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(30);
 /// All but `OVERWRITE` are hints, or what dfs does anyway.
-const CREATE_FLAGS: [&str; 8] = [
-    "CREATE",
-    "OVERWRITE",
-    "SYNC_BLOCK",
-    "NEW_BLOCK",
-    "LAZY_PERSIST",
-    "NO_LOCAL_WRITE",
-    "SHOULD_REPLICATE",
-    "IGNORE_CLIENT_LOCALITY",
-];
+const CREATE_FLAGS: [&str; 7] =
+    ["CREATE", "OVERWRITE", "SYNC_BLOCK", "NEW_BLOCK", "NO_LOCAL_WRITE", "SHOULD_REPLICATE", "IGNORE_CLIENT_LOCALITY"];
 
 /// A request's body.
 pub(super) struct Upload {
