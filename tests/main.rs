@@ -5,6 +5,7 @@ mod chaos;
 mod client;
 mod datanode;
 pub mod harness;
+mod jobs;
 mod namespace;
 mod repair;
 mod servers;

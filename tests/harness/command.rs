@@ -1,8 +1,11 @@
 //! Runs one `dfs` command to its end.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::Write;
 use std::process::{Command, Stdio};
+
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
 /// A `dfs` command that none of the developer's own Hadoop settings reach.
 pub fn dfs(args: &[impl AsRef<OsStr>]) -> Command {
@@ -12,6 +15,16 @@ pub fn dfs(args: &[impl AsRef<OsStr>]) -> Command {
     }
     command.args(args).env("TZ", "UTC");
     command
+}
+
+/// Makes a terminal the command's stderr, and gives its screen, which can be read without blocking.
+pub fn terminal(command: &mut Command) -> File {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let screen = openpt(flags).unwrap();
+    unlockpt(&screen).unwrap();
+    rustix::io::ioctl_fionbio(&screen, true).unwrap();
+    command.env("TERM", "xterm").stderr(ioctl_tiocgptpeer(&screen, flags).unwrap());
+    screen.into()
 }
 
 /// What a command printed, and how it ended.

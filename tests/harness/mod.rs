@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
-pub use command::{Outcome, Run, dfs};
+pub use command::{Outcome, Run, dfs, terminal};
 pub use relay::Relay;
 pub use server::Server;
 

@@ -9,9 +9,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use rustix::process::{Pid, Signal, kill_process};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
-use crate::harness::{Cluster, files_under, random_bytes, wait_until};
+use crate::harness::{Cluster, files_under, random_bytes, terminal, wait_until};
 
 fn names(cluster: &Cluster, directory: &str) -> String {
     cluster.dfs(&["ls", "-C", directory]).text()
@@ -115,14 +114,9 @@ fn a_killed_put_leaves_nothing_under_the_final_name_and_can_be_run_again() {
 #[test]
 fn a_long_copy_shows_progress_on_a_terminal() {
     let cluster = Cluster::with(1, &[]);
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let screen = openpt(flags).unwrap();
-    unlockpt(&screen).unwrap();
-    let terminal = ioctl_tiocgptpeer(&screen, flags).unwrap();
-    rustix::io::ioctl_fionbio(&screen, true).unwrap();
     let mut command = cluster.command(&["put", "-", "/f"]);
-    let mut put = command.env("TERM", "xterm").stdin(Stdio::piped()).stderr(terminal).spawn().unwrap();
-    let (mut screen, mut shown) = (fs::File::from(screen), Vec::new());
+    let (mut screen, mut shown) = (terminal(&mut command), Vec::new());
+    let mut put = command.stdin(Stdio::piped()).spawn().unwrap();
     wait_until("the bar", || {
         put.stdin.as_mut().unwrap().write_all(&[0; 1000]).unwrap();
         screen.read_to_end(&mut shown).ok();

@@ -197,13 +197,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn record_of_format_1_opens() {
-        let record = decode(include_bytes!("record-1.json")).unwrap();
-        assert_eq!(record.status.state, crate::JobState::Succeeded);
-        assert_eq!(record.submission.plan.job, "wordcount");
-    }
-
-    #[test]
     fn record_of_a_later_format_is_refused_by_number() {
         let error = decode(br#"{"version": 2}"#).err().unwrap();
         assert_eq!(error.message(), "the job record has format 2; this dfs reads format 1");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::FileSystem;
-use dfs_protocol::{Config, Context, Error, Result};
+use dfs_protocol::{Config, Context, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::shipped;
@@ -123,8 +123,10 @@ fn plan_builtin(request: Request, fs: FileSystem, slots: usize) -> Result<Plan> 
 /// Keeps the kind of the filesystem's error, if one is the cause. Anything else is wrong with the request.
 pub(super) fn refusal(error: anyhow::Error) -> Error {
     let message = format!("{error:#}");
-    match error.downcast_ref::<Error>() {
-        Some(cause) => Error::new(cause.kind(), message),
+    match error.downcast_ref::<Error>().map(Error::kind) {
+        // Another cluster's absence must not pass for this coordinator's, on which the client would look elsewhere.
+        Some(ErrorKind::Unreachable | ErrorKind::Standby) => Error::io(message),
+        Some(kind) => Error::new(kind, message),
         None => Error::illegal(message),
     }
 }

@@ -118,7 +118,12 @@ impl<'a, F: FnMut(&[u8]) -> Result<()>> Script<'a, F> {
         let mut open: Vec<_> = pipes.iter().flatten().cloned().collect();
         if rustix::io::retry_on_intr(|| poll(&mut open, Some(&CHECK_INTERVAL)))? == 0 {
             self.task.check_wanted()?;
-            return self.child.try_wait()?.map_or(Ok(()), |status| self.judge(status));
+            let Some(status) = self.child.try_wait()? else { return Ok(()) };
+            // Whoever still holds stdout may have records to write. Whoever holds only stderr has none.
+            if self.stdout.pipe.is_none() && self.stdin.is_none() {
+                self.stderr.pipe = None;
+            }
+            return self.judge(status);
         }
         let mut events = open.iter().map(|pipe| !pipe.revents().is_empty());
         let [has_output, has_errors, _] = pipes.map(|pipe| pipe.is_some() && events.next() == Some(true));

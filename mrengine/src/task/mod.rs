@@ -42,6 +42,7 @@ struct State {
     fraction: AtomicU32,
     ticks: AtomicU64,
     cancelled: AtomicBool,
+    on_cancel: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     too_many_counters: AtomicBool,
     /// The stored bytes in the split, and how many have been read.
     input: (u64, AtomicU64),
@@ -67,6 +68,7 @@ impl Task {
             fraction: AtomicU32::default(),
             ticks: AtomicU64::default(),
             cancelled: AtomicBool::default(),
+            on_cancel: Mutex::default(),
             too_many_counters: AtomicBool::default(),
             unfinished: Mutex::default(),
         };
@@ -177,6 +179,14 @@ impl Task {
     /// Makes the task fail at its next record.
     pub fn cancel(&self) {
         self.state.cancelled.store(true, Relaxed);
+        let clean_up = self.state.on_cancel.lock().take();
+        clean_up.into_iter().for_each(|clean_up| clean_up());
+    }
+
+    /// Sets what to do if the task is cancelled, in place of what was set before: a task that writes outside the job's
+    /// output can remove its unfinished file. It runs on another thread, and a worker gives it a second.
+    pub fn on_cancel(&self, clean_up: impl FnOnce() + Send + 'static) {
+        *self.state.on_cancel.lock() = Some(Box::new(clean_up));
     }
 
     /// The task as it is now.

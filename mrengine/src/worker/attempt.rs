@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::time::Duration;
 
 use dfs_protocol::{Context, Error, Result};
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ use crate::{AttemptId, Report, TaskKind, TaskSpec, spawn};
 /// How much of the end of an attempt's stdout and stderr is kept.
 const LOG_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
+/// How long a task that is no longer wanted has to end itself.
+const CANCEL_GRACE: Duration = Duration::from_secs(1);
 const STOPPED: &str = "it was stopped";
 
 /// The attempt's result, and the end of its output.
@@ -53,18 +56,22 @@ async fn supervise(job: &Arc<HostedJob>, spec: TaskSpec, log: &Mutex<Log>, stop:
             _ => cannot_run(job, Error::from(error).message()),
         })?;
 
+    let until_stopped = async {
+        stop.run_until_cancelled(instruct(job, spec, to_task)).await;
+        tokio::time::sleep(CANCEL_GRACE).await;
+    };
     let mut started = false;
     let result = tokio::select! {
         result = listen(job, attempt, from_task, log, &mut started) => result,
-        never = instruct(job, spec, to_task) => never,
         never = keep_output(&output, log) => never,
-        () = stop.cancelled() => Some(Err(Error::io(STOPPED))),
+        () = until_stopped => None,
     };
     // The child has not been waited for, so its number cannot have passed to another group.
     let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     let exit = spawn_blocking(move || child.wait());
     // A report does not wait for the kernel to take the process's memory apart.
     let result = match result {
+        _ if stop.is_cancelled() => Err(Error::io(STOPPED)),
         Some(result) => result,
         None => Err(died(job, started, exit.await??)),
     };
@@ -132,7 +139,7 @@ async fn listen(
 }
 
 /// Never returns: the task ends itself when the socket closes, and its death is `listen`'s to notice.
-async fn instruct<T>(job: &HostedJob, spec: TaskSpec, mut socket: OwnedWriteHalf) -> T {
+async fn instruct(job: &HostedJob, spec: TaskSpec, mut socket: OwnedWriteHalf) {
     let (brief, host, is_reducer) = (&job.brief, &job.host, spec.attempt.kind == TaskKind::Reduce);
     let (url, user, pool, patience) = (host.fs.url().to_owned(), brief.user.clone(), host.node.pool, host.dead_after);
     let assignment = Assignment { job: brief.job.clone(), args: brief.args.clone(), spec, url, user, pool, patience };

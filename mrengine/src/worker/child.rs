@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{process, thread};
 
@@ -49,23 +49,27 @@ fn serve(definitions: &[Definition], version: &str) -> Result<()> {
     let mut lines = BufReader::new(socket).lines();
     let assignment: Assignment = serde_json::from_str(&lines.next().context("the worker has gone")??)?;
     let offers = Arc::new(Offers::new(assignment.spec.maps));
-    let heard = offers.clone();
+    let running = Arc::new(OnceLock::new());
+    let (heard, unwanted) = (offers.clone(), running.clone());
     thread::spawn(move || {
         lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).for_each(|outputs| heard.add(outputs));
+        unwanted.get().map(Task::cancel);
         kill_current_process_group(Signal::KILL)
     });
 
-    let result = run(definitions, assignment, &offers, &uplink).map_err(|error| format!("{error:#}"));
-    io::stdout().flush()?;
-    Ok(uplink.send(&Message::Finished(result))?)
+    let result = run(definitions, assignment, &offers, &uplink, &running).map_err(|error| format!("{error:#}"));
+    let _ = (io::stdout().flush(), uplink.send(&Message::Finished(result)));
+    // The worker would end the job's children too, if it is still there.
+    Ok(kill_current_process_group(Signal::KILL)?)
 }
 
-fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, uplink: &Arc<Uplink>) -> Result<Report> {
+fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, uplink: &Arc<Uplink>, running: &OnceLock<Task>) -> Result<Report> {
     let Assignment { job, args, spec, url, user, pool, patience } = assignment;
     let definition = definitions.iter().find(|definition| definition.name == job);
     let definition = definition.with_context(|| format!("the program does not list a job named {job}"))?;
     let storage = Storage::Cluster(FileSystem::new(Some(&url), &args.config, Credentials::user(user))?);
     let task = Task::new(definition, Arc::new(args), spec, storage)?;
+    let task = running.get_or_init(|| task);
 
     let (watched, progress) = (task.clone(), uplink.clone());
     thread::spawn(move || {
@@ -76,6 +80,6 @@ fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, upli
     });
     match task.spec().attempt.kind {
         TaskKind::Map => task.run_map(),
-        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(&task, offers, uplink, pool, patience)?),
+        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(task, offers, uplink, pool, patience)?),
     }
 }

@@ -135,6 +135,8 @@ impl Place {
         let block_size = entry.block_size.filter(|_| preserve.contains('b'));
         let options = CreateOptions { overwrite: true, replication, block_size, ..CreateOptions::default() };
         let mut file = fs.create_atomic(&target.path, &options)?;
+        let (fs, unfinished) = (fs.clone(), file.stored_path().to_owned());
+        task.on_cancel(move || drop(fs.delete(&unfinished, false)));
         match self.read_into(task, &mut file) {
             Ok(copied) => Ok(file.close().map(|()| copied)?),
             failed => {
