@@ -33,6 +33,7 @@ class Scale:
     small_files_on_hdfs: int
     small_job: int
     large_job: int
+    namespace: int
     warm_up_seconds: float
     round: Round
 
@@ -46,6 +47,7 @@ FULL = Scale(
     small_files_on_hdfs=1_000,
     small_job=MIB,
     large_job=200 * MIB,
+    namespace=1_000_000,
     warm_up_seconds=90,
     round=Round(large_mib=512, creates=1_000, reads=10_000, changes=10_000, stats=20_000),
 )
@@ -58,6 +60,7 @@ QUICK = Scale(
     small_files_on_hdfs=20,
     small_job=MIB // 8,
     large_job=2 * MIB,
+    namespace=5_000,
     warm_up_seconds=0,
     round=Round(large_mib=8, creates=50, reads=200, changes=200, stats=200),
 )

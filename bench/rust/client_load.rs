@@ -1,4 +1,5 @@
 //! Our client library under load: the twin of `ClientLoad.java`, which describes the commands on stdin.
+//! Only `record` is this program's own.
 
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -7,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use dfs_client::FileSystem;
+use dfs_protocol::proto::{AddBlockRequest, CompleteRequest, CreateFlag, CreateRequest, FsPermission};
 use tokio::task::JoinSet;
 
 const TASKS: usize = 16;
@@ -76,6 +78,10 @@ async fn perform(fs: &FileSystem, operation: &str, count: usize, files: usize) -
         "delete" => {
             in_parallel(fs, count, move |fs, n| async move { Ok(fs.delete(&tree('b', n), false).await?) }).await?
         }
+        "record" => {
+            let path = |n: usize| format!("{:04}/part-{n:07}", n / 1000);
+            in_parallel(fs, count, move |fs, n| async move { record(&fs, &path(n)).await }).await?
+        }
         "clear" => fs.delete(fs.working_directory(), true).await?,
         _ => bail!("no such operation: {operation}"),
     };
@@ -90,6 +96,26 @@ async fn write(fs: &FileSystem, path: &str, length: usize, times: usize) -> Resu
     }
     writer.close().await?;
     Ok(true)
+}
+
+/// Tells the namenode of a one-block file and sends no data, which is the quick way to a large namespace.
+async fn record(fs: &FileSystem, path: &str) -> Result<bool> {
+    let (src, client_name) = (fs.resolve(path)?, "bench".to_owned());
+    let create = CreateRequest {
+        src: src.clone(),
+        client_name: client_name.clone(),
+        masked: FsPermission { perm: 0o644 },
+        create_flag: CreateFlag::Create as u32,
+        create_parent: true,
+        replication: 1,
+        block_size: MIB as u64,
+        ..Default::default()
+    };
+    let file_id = fs.call(&create).await?.fs.file_id;
+    let add = AddBlockRequest { src: src.clone(), client_name: client_name.clone(), file_id, ..Default::default() };
+    let mut last = fs.call(&add).await?.block.b;
+    last.num_bytes = Some(SMALL as u64);
+    Ok(fs.call(&CompleteRequest { src, client_name, last: Some(last), file_id }).await?.result)
 }
 
 /// Whether the file holds `length` bytes of `CONTENT`, repeated.

@@ -192,7 +192,10 @@ impl Clients {
             lines.sort_unstable();
             assert_eq!(lines, counts, "{output}");
         }
+    }
+
+    pub fn has_done_everything(&self) -> bool {
         let tally = self.tally.lock().unwrap();
-        assert!(["create", "append", "hsync", "rename", "read", "job"].iter().all(|done| tally.contains_key(done)));
+        ["create", "append", "hsync", "rename", "read", "job"].iter().all(|done| tally.contains_key(done))
     }
 }

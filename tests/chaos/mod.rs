@@ -12,8 +12,9 @@ use std::thread;
 
 use self::clients::Clients;
 use self::faults::Victims;
+use crate::harness::wait_until;
 
-const WRITERS: u64 = 3;
+const WRITERS: u64 = 6;
 
 /// Lets the faults hold clients between operations, and lets any thread end the run.
 #[derive(Default)]
@@ -71,6 +72,7 @@ fn nothing_acknowledged_is_lost_under_faults() {
             victims.strike(gate, &clients.fs);
         }
         victims.mend_all();
+        wait_until("every kind of operation to succeed", || clients.has_done_everything() || !gate.is_open());
     });
 
     victims.wait_until_whole(&clients.fs);

@@ -98,3 +98,19 @@ fn a_silent_writers_file_is_closed_at_its_flushed_length_although_a_node_is_dead
     writer.close().unwrap();
     assert!(other.read("/f").unwrap() == [&data[..], b"more"].concat());
 }
+
+#[test]
+fn an_append_to_a_weak_block_first_brings_it_up_to_strength() {
+    // Repair is too slow to be what makes the copies.
+    let mut cluster = Cluster::with(1, &["dfs.datanode.data.transfer.bandwidthPerSec=1"]);
+    let (fs, data) = (connect(&cluster, &[]), random_bytes(9, BLOCK - 1));
+    fs.write("/f", &data[..BLOCK - 100]).unwrap();
+    cluster.add_datanode(&[]);
+    cluster.add_datanode(&[]);
+    let mut writer = fs.append("/f").unwrap();
+    writer.write_all(&data[BLOCK - 100..]).unwrap();
+    writer.close().unwrap();
+    let last = cluster.datanodes[2].address.clone();
+    leave_only(&mut cluster, &last);
+    assert!(fs.read("/f").unwrap() == data);
+}

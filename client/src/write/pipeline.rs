@@ -59,6 +59,8 @@ impl<'a> Pipeline<'a> {
         if pipeline.block.locs.is_empty() {
             return Err(pipeline.give_up(Error::io("no live datanode holds it")));
         }
+        // The new stamp outdates every other replica, and what they held must not come to depend on too few.
+        pipeline.top_up().await;
         if let Err(failure) = pipeline.restamp(Stage::Append).await? {
             pipeline.rebuild(failure, Stage::AppendRecovery).await?;
         }
@@ -158,9 +160,8 @@ impl<'a> Pipeline<'a> {
                 return Err(self.give_up(cause));
             }
             // Hadoop's rule. Otherwise the block is topped up once it is closed, which delays no writer.
-            let (left, wanted) = (self.block.locs.len(), self.lease.status.block_replication() as usize);
-            if stage != Stage::CloseRecovery && left < wanted && (self.is_flushed || left <= wanted / 2) {
-                self.recruit().await.unwrap_or_else(|error| tracing::debug!("going on with {left} nodes: {error}"));
+            if stage != Stage::CloseRecovery && (self.is_flushed || self.block.locs.len() <= self.wanted() / 2) {
+                self.top_up().await;
             }
             match self.restamp(stage).await? {
                 Ok(()) => return Ok(()),
@@ -224,6 +225,19 @@ impl<'a> Pipeline<'a> {
         retain_nodes(&mut self.block, |node| node.id != culprit.id);
         self.failed.push(culprit);
         error
+    }
+
+    fn wanted(&self) -> usize {
+        self.lease.status.block_replication() as usize
+    }
+
+    /// Brings the pipeline up to strength, as far as spare nodes allow.
+    async fn top_up(&mut self) {
+        for left in self.block.locs.len()..self.wanted() {
+            if let Err(error) = self.recruit().await {
+                return tracing::debug!("going on with {left} nodes: {error}");
+            }
+        }
     }
 
     /// Adds a spare node to the pipeline, once it has a copy of what has been acknowledged.

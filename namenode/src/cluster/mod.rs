@@ -107,6 +107,16 @@ impl Cluster {
         self.wait_until(Instant::now() + REPORTING_IN, |state| known(state) || !state.is_being_reported()).await;
     }
 
+    /// As [`await_locations`](Self::await_locations), and gives the other replicas a moment too. A block that is
+    /// opened again leaves behind every replica that is not known by then.
+    pub async fn await_replicas(&self, block: Block) {
+        let wanted = self.0.log.local(|namespace| namespace.block(block.id).map_or(0, |info| info.replication));
+        let whole = |state: &State| state.good(block.id).count() >= wanted.into();
+        self.wait_until(self.0.started + targets::REGISTERING, whole).await;
+        self.await_locations(&[block]).await;
+        self.wait_until(Instant::now() + REPORTING_IN, |state| whole(state) || !state.is_being_reported()).await;
+    }
+
     /// Waits until all these nodes have registered, but only just after a start.
     pub async fn await_datanodes(&self, nodes: &[NodeId]) {
         let known = |count| move |state: &State| nodes.iter().filter_map(|id| state.slot(*id)).count() >= count;

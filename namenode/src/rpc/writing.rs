@@ -92,7 +92,9 @@ impl ClientService {
         let closed = |file: Entry| expected(file).filter(|_| !file.is_open());
         let mut block = self.read_file(call, path, closed).await.unwrap_or_default();
         for _ in 0..REOPEN_ATTEMPTS {
-            self.cluster.await_locations(block.as_slice()).await;
+            if let Some(block) = block {
+                self.cluster.await_replicas(block).await;
+            }
             let replicas = block.map(|block| {
                 let nodes: Vec<_> = self.cluster.locations(&block).iter().take(PIPELINE).map(|node| node.id).collect();
                 Replicas { block: block.into(), nodes: pack_nodes(&nodes) }
