@@ -17,6 +17,7 @@ use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result};
 use serde::Deserialize;
 
 pub use self::backup::{restore, verify_backup};
+pub(crate) use self::report::count_blocks;
 use crate::cluster::Cluster;
 use crate::log::Log;
 use crate::namespace::check_superuser;

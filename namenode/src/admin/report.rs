@@ -5,36 +5,18 @@ use dfs_protocol::{Datanode, Result, now_ms};
 
 use super::Admin;
 use super::health::Examiner;
+use crate::cluster::Cluster;
+use crate::log::Log;
 use crate::namespace::AdminState;
 use crate::namespace::limits::WALK_STEP;
 
 impl Admin {
     pub(super) async fn report(&self) -> Result<Report> {
         let awaiting_datanodes = !self.repair.await_reports().await;
-        let (counts, datanodes) = (self.count_blocks().await?, self.datanodes().await?);
+        let (counts, datanodes) = (count_blocks(&self.log, &self.cluster).await?, self.datanodes().await?);
         let copying = self.cluster.state().copies().len();
         let (leader, safe_mode, usage) = (self.address.clone(), self.clients.in_safe_mode(), self.cluster.capacity());
         Ok(Report { leader, safe_mode, awaiting_datanodes, usage, counts, copying, datanodes })
-    }
-
-    async fn count_blocks(&self) -> Result<BlockCounts> {
-        let (mut counts, mut after) = (BlockCounts::default(), None);
-        loop {
-            let page = self.log.read(|namespace| {
-                let state = self.cluster.state();
-                let (examiner, mut last) = (Examiner::new(namespace, &state), None);
-                for info in namespace.blocks_after(after).take(WALK_STEP) {
-                    counts += examiner.examine(info.block, info.replication, info.pipeline).0;
-                    last = Some(info.block.id);
-                }
-                last
-            });
-            after = page.await?;
-            if after.is_none() {
-                return Ok(counts);
-            }
-            tokio::task::yield_now().await;
-        }
     }
 
     /// Every node that has not been forgotten, in order of address.
@@ -71,6 +53,27 @@ impl Admin {
         add_decisions.await?;
         nodes.sort_by(|a, b| (&a.address, a.id).cmp(&(&b.address, b.id)));
         Ok(nodes)
+    }
+}
+
+/// Examines every block, a step at a time.
+pub async fn count_blocks(log: &Log, cluster: &Cluster) -> Result<BlockCounts> {
+    let (mut counts, mut after) = (BlockCounts::default(), None);
+    loop {
+        let page = log.read(|namespace| {
+            let state = cluster.state();
+            let (examiner, mut last) = (Examiner::new(namespace, &state), None);
+            for info in namespace.blocks_after(after).take(WALK_STEP) {
+                counts += examiner.examine(info.block, info.replication, info.pipeline).0;
+                last = Some(info.block.id);
+            }
+            last
+        });
+        after = page.await?;
+        if after.is_none() {
+            return Ok(counts);
+        }
+        tokio::task::yield_now().await;
     }
 }
 

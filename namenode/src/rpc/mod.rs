@@ -134,6 +134,8 @@ impl RpcService for ClientService {
 
             GetServerDefaultsRequest => get_server_defaults,
             GetFsStatsRequest => get_fs_stats,
+            GetReplicatedBlockStatsRequest => get_replicated_block_stats,
+            GetEcBlockGroupStatsRequest => get_ec_block_group_stats,
             GetDatanodeReportRequest => get_datanode_report,
             SetSafeModeRequest => set_safe_mode,
             ListOpenFilesRequest => list_open_files,
@@ -143,6 +145,7 @@ impl RpcService for ClientService {
             GetStoragePolicyRequest => get_storage_policy,
             GetStoragePoliciesRequest => get_storage_policies,
             GetEnclosingRootRequest => get_enclosing_root,
+            GetSlowDatanodeReportRequest => answer_nothing,
             MsyncRequest => answer_nothing,
             GetEzForPathRequest => answer_nothing,
             GetErasureCodingPolicyRequest => answer_nothing,

@@ -8,6 +8,7 @@ use dfs_protocol::{Block, BlockId, Error, ErrorKind, InodeId, Result, now_ms};
 use super::ClientService;
 use super::settings::HOT;
 use super::writing::node_ids;
+use crate::admin::count_blocks;
 use crate::cluster::NodeStatus;
 use crate::namespace::limits::{PAGE, WALK_STEP};
 use crate::namespace::{AdminState, Namespace, OpenFile, check_superuser};
@@ -39,6 +40,32 @@ impl ClientService {
             corrupt_blocks: NOT_COUNTED,
             missing_blocks: NOT_COUNTED,
         })
+    }
+
+    pub(super) async fn get_replicated_block_stats(
+        &self,
+        call: &Call,
+        _: GetReplicatedBlockStatsRequest,
+    ) -> Result<GetReplicatedBlockStatsResponse> {
+        check_superuser(&call.caller)?;
+        let counts = count_blocks(&self.gate.log, &self.cluster).await?;
+        Ok(GetReplicatedBlockStatsResponse {
+            low_redundancy: counts.under_replicated,
+            corrupt_blocks: counts.corrupt,
+            missing_blocks: counts.missing + counts.corrupt,
+            missing_repl_one_blocks: NOT_COUNTED,
+            blocks_in_future: 0,
+            pending_deletion_blocks: NOT_COUNTED,
+        })
+    }
+
+    /// No block is erasure-coded.
+    pub(super) async fn get_ec_block_group_stats(
+        &self,
+        _: &Call,
+        _: GetEcBlockGroupStatsRequest,
+    ) -> Result<GetEcBlockGroupStatsResponse> {
+        Ok(GetEcBlockGroupStatsResponse::default())
     }
 
     pub(super) async fn get_datanode_report(
