@@ -36,7 +36,7 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
         "job" => job::run(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "jar" => job::hadoop_jar(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "distcp" => job::distcp(&args[1..], config).map(|()| ExitCode::SUCCESS),
-        "fs" => Ok(shell::run(&args[1..], &config)),
+        "fs" => Ok(shell::run_as_hadoop(&args[1..], &config)),
         name if shell::is_command(name) => Ok(shell::run(&args, &config)),
         _ => commands::run(&args, config),
     }

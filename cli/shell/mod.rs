@@ -24,6 +24,17 @@ pub fn is_command(name: &str) -> bool {
     catalog::find(name).is_some()
 }
 
+/// As [`run`], for `hadoop fs` and `hdfs dfs`, whose commands start with a dash.
+pub fn run_as_hadoop(args: &[String], config: &Config) -> ExitCode {
+    match args.first() {
+        Some(typed) if !typed.starts_with('-') && is_command(typed) => {
+            eprintln!("{typed}: Unknown command\nDid you mean -{typed}?  This command begins with a dash.");
+            MISUSE.into()
+        }
+        _ => run(args, config),
+    }
+}
+
 /// Runs the command `args[0]` with the rest as its arguments.
 pub fn run(args: &[String], config: &Config) -> ExitCode {
     let Some((typed, args)) = args.split_first() else {
