@@ -10,6 +10,7 @@ import pytest
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs, Hdfs, Settings
 from rig.compatibility import Tally, missing_features, summary
+from rig.shells import Hadoop
 
 # Small blocks let small files span several.
 TINY_BLOCKS = {"dfs.namenode.fs-limits.min-block-size": "0"}
@@ -96,6 +97,14 @@ def new_cluster(
             return stack.enter_context(server_kind(folder, {**TINY_BLOCKS, **(settings or {})}, datanodes))
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def hadoop(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hadoop]:
+    """Hadoop's own commands, without the seconds that a new JVM takes for each."""
+    tools = Hadoop(tmp_path_factory.mktemp("hadoop") / "log")
+    yield tools
+    tools.jvm.kill()
 
 
 @pytest.fixture

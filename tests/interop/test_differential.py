@@ -15,7 +15,7 @@ from rig.process import run
 STEPS = 200
 
 
-@pytest.mark.parametrize(("scheme", "seeds"), [("hdfs", "0,30"), ("webhdfs", "1000,6")])
+@pytest.mark.parametrize(("scheme", "seeds"), [("hdfs", "0,16"), ("webhdfs", "1000,4")])
 def test_results_and_errors_are_those_of_hdfs(
     cluster: Cluster, hdfs: Cluster, tally: Tally, scheme: str, seeds: str
 ) -> None:

@@ -40,9 +40,9 @@ def outcomes_of_go(events: bytes) -> list[Outcome]:
 def test_its_own_suite_passes(new_cluster: Callable[..., Cluster], tally: Tally) -> None:
     built = cached("go-tests", MODULE, build_tests)
     cluster = new_cluster()
-    cluster.hadoop_fs("-D", "fs.permissions.umask-mode=000", "-mkdir", "/_test")
-    cluster.hadoop_fs("-put", built / "testdata/foo.txt", "/_test")
-    cluster.hadoop_fs("-D", "dfs.blocksize=1m", "-put", built / "testdata/mobydick.txt", "/_test")
+    cluster.dfs("-D", "fs.permissions.umask-mode=000", "mkdir", "/_test")
+    cluster.dfs("put", built / "testdata/foo.txt", "/_test")
+    cluster.dfs("-D", "dfs.blocksize=1m", "put", built / "testdata/mobydick.txt", "/_test")
 
     listed = set(run([built / "tests", "-test.list", "."], cwd=built).stdout.decode().split())
     options = ["-test.v=test2json", "-test.timeout=240s", "-test.skip", DISABLED_UPSTREAM]

@@ -53,7 +53,7 @@ def test_synced_bytes_are_visible_before_close(client: Client, cluster: Cluster,
     with client.create(f"{folder}/f") as file:
         file.write(b"first" * 150)
         file.hsync()
-        assert cluster.hadoop_fs("-cat", f"{folder}/f").stdout == b"first" * 150
+        assert cluster.dfs("cat", f"{folder}/f").stdout == b"first" * 150
         file.write(b"second")
     assert client.read(f"{folder}/f").read() == b"first" * 150 + b"second"
 

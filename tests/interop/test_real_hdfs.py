@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from rig.clusters import Cluster, definitions
+from rig.shells import Hadoop
 
 BLOCK = 64 * 1024
 SMALL_BLOCKS = ("-D", f"dfs.blocksize={BLOCK}")
@@ -51,16 +52,17 @@ SESSION = """
 """
 
 
-def test_what_we_write_hadoop_reads_and_the_reverse(hdfs: Cluster, folder: str) -> None:
+def test_what_we_write_hadoop_reads_and_the_reverse(hdfs: Cluster, hadoop: Hadoop, folder: str, tmp_path: Path) -> None:
+    (tmp_path / "theirs").write_bytes(CONTENT)
     hdfs.dfs("mkdir", folder)
     hdfs.dfs(*SMALL_BLOCKS, "put", "-", f"{folder}/ours", stdin=CONTENT)
-    hdfs.hadoop_fs(*SMALL_BLOCKS, "-put", "-", f"{folder}/theirs", stdin=CONTENT)
+    hadoop.fs(hdfs, "-put", tmp_path / "theirs", folder, settings={"dfs.blocksize": str(BLOCK)})
     for name in ("ours", "theirs"):
         hdfs.dfs("appendToFile", "-", f"{folder}/{name}", stdin=CONTENT)
 
-    assert hdfs.hadoop_fs("-cat", f"{folder}/*").stdout == CONTENT * 4
+    assert hadoop.fs(hdfs, "-cat", f"{folder}/*") == CONTENT * 4
     assert hdfs.dfs("cat", f"{folder}/*").stdout == CONTENT * 4
-    assert hdfs.dfs("ls", folder).stdout == hdfs.hadoop_fs("-ls", folder).stdout
+    assert hdfs.dfs("ls", folder).stdout == hadoop.fs(hdfs, "-ls", folder)
 
 
 def test_a_session_reads_the_same_on_both_servers(cluster: Cluster, hdfs: Cluster, folder: str) -> None:
@@ -95,18 +97,18 @@ def test_a_tree_migrates_and_comes_back(cluster: Cluster, hdfs: Cluster, folder:
 
 @pytest.mark.parametrize("crc", ["CRC32C", "CRC32"])
 def test_file_checksums_are_those_of_hdfs(
-    cluster: Cluster, hdfs: Cluster, folder: str, tmp_path: Path, crc: str
+    cluster: Cluster, hdfs: Cluster, hadoop: Hadoop, folder: str, tmp_path: Path, crc: str
 ) -> None:
     lengths = [0, 1, 512, 700, BLOCK, 2 * BLOCK, len(CONTENT)]
     for length in lengths:
         (tmp_path / str(length)).write_bytes(CONTENT[:length])
     for server in (hdfs, cluster):
-        server.hadoop_fs(*SMALL_BLOCKS, "-D", f"dfs.checksum.type={crc}", "-put", tmp_path, folder)
+        hadoop.fs(server, "-put", tmp_path, folder, settings={"dfs.blocksize": str(BLOCK), "dfs.checksum.type": crc})
 
     for mode in ("MD5MD5CRC", "COMPOSITE_CRC"):
-        command = [*definitions({"dfs.checksum.combine.mode": mode}), "-checksum", f"{folder}/*"]
-        expected = hdfs.hadoop_fs(*command).stdout.decode()
+        settings, command = {"dfs.checksum.combine.mode": mode}, ["-checksum", f"{folder}/*"]
+        expected = hadoop.fs(hdfs, *command, settings=settings)
         assert len(expected.splitlines()) == len(lengths)
-        assert cluster.hadoop_fs(*command).stdout.decode() == expected, "Hadoop's client on dfs"
-        assert hdfs.dfs(*command).stdout.decode() == expected, "our client on HDFS"
-        assert cluster.dfs(*command).stdout.decode() == expected, "our client on dfs"
+        assert hadoop.fs(cluster, *command, settings=settings) == expected, "Hadoop's client on dfs"
+        assert hdfs.dfs(*definitions(settings), *command).stdout == expected, "our client on HDFS"
+        assert cluster.dfs(*definitions(settings), *command).stdout == expected, "our client on dfs"

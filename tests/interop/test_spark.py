@@ -37,5 +37,5 @@ def test_writes_overwrites_and_reads_partitioned_parquet(cluster: Cluster, folde
 
     assert written == {day: (ROWS // 4, sum(range(day, ROWS, 4))) for day in range(4)}
     assert overwritten == {**written, 3: (1, 3)}
-    listed = cluster.hadoop_fs("-ls", "-C", table).stdout.decode().split()
+    listed = cluster.dfs("ls", "-C", table).stdout.decode().split()
     assert [path.rsplit("/", 1)[1] for path in listed] == ["_SUCCESS", "day=0", "day=1", "day=2", "day=3"]

@@ -79,6 +79,12 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <!-- Hadoop ships this codec, but its pom leaves it out. -->
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.10.4</version>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>

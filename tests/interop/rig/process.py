@@ -46,6 +46,7 @@ class Server:
 
     def __init__(self, command: Sequence[Argument], log: Path, env: Mapping[str, str] | None = None) -> None:
         self.log = log
+        self._unread = bytearray()
         with log.open("ab") as stderr:
             self.process = subprocess.Popen(
                 command,
@@ -66,10 +67,14 @@ class Server:
         """The next line of stdout."""
         stdout = self.process.stdout
         assert stdout is not None
-        line: bytes = stdout.readline() if select.select([stdout], [], [], timeout)[0] else b""
-        if not line:
-            raise RuntimeError(f"no answer; the end of {self.log} is:\n{self.log.read_text(errors='replace')[-4000:]}")
-        return line.decode().rstrip("\n")
+        while b"\n" not in self._unread:
+            more = stdout.read(1 << 16) if select.select([stdout], [], [], timeout)[0] else b""
+            if not more:
+                said = self.log.read_text(errors="replace")[-4000:]
+                raise RuntimeError(f"no answer; the end of {self.log} is:\n{said}")
+            self._unread += more
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode()
 
     def ask(self, line: str) -> str:
         """Writes one line to stdin and returns the line that answers it."""

@@ -6,14 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from rig.compatibility import Outcome
-from shell_suite.shells import Shell
+from rig.shells import Shell
 
 # Slips in the files that would send a command to another host, or write outside the test's folder.
 SLIPS = {"NAMNEODE": "NAMENODE", "hdfs://file1": "hdfs:///file1", "/tmp/file1": "CLITEST_DATA/file1"}
-
-
-def _tokens(text: str) -> set[str]:
-    return set(re.findall(r"[^,\r\n]+", text))
 
 
 # Each takes the expected text and the output.
@@ -21,9 +17,9 @@ COMPARATORS: dict[str, Callable[[str, str], bool]] = {
     "ExactComparator": lambda expected, output: expected == output,
     "ExactLineComparator": lambda expected, output: expected in output.splitlines(),
     "SubstringComparator": lambda expected, output: expected in output,
-    "TokenComparator": lambda expected, output: _tokens(expected) <= _tokens(output),
+    "TokenComparator": lambda expected, output: all(token in output for token in re.split(r"[,\r\n]", expected)),
     "RegexpComparator": lambda expected, output: any(re.fullmatch(expected, line) for line in output.splitlines()),
-    "RegexpAcrossOutputComparator": lambda expected, output: bool(re.fullmatch(expected, output)),
+    "RegexpAcrossOutputComparator": lambda expected, output: bool(re.search(expected, output)),
 }
 
 

@@ -1,12 +1,13 @@
 """The two shells, given the same commands on the same files, print the same bytes and exit alike."""
 
+import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from rig.cache import ROOT
 from rig.clusters import Cluster
-from shell_suite.shells import Answer, hadoops_shell, our_shell
+from rig.shells import Answer, Hadoop, our_shell
 
 SET_UP = """
 -mkdir -p /d/sub/deep /d/empty /sticky . 'a dir'
@@ -114,6 +115,7 @@ COMMANDS = """
 -setfattr -n user.a -x user.a /d
 -usage cat mv
 -frobnicate
+mkdir /no-dash
 """
 
 
@@ -122,7 +124,7 @@ def gist(answer: Answer) -> Answer:
     return answer._replace(stderr=answer.stderr.split(b"Usage: ")[0])
 
 
-def test_the_shells_agree(new_cluster: Callable[..., Cluster], links: Path, tmp_path: Path) -> None:
+def test_the_shells_agree(new_cluster: Callable[..., Cluster], hadoop: Hadoop, links: Path, tmp_path: Path) -> None:
     (tmp_path / "small").write_bytes(b"one line\n")
     (tmp_path / "large").write_bytes(bytes(range(256)) * 5000)
     cluster = new_cluster(datanodes=1)
@@ -136,7 +138,23 @@ def test_the_shells_agree(new_cluster: Callable[..., Cluster], links: Path, tmp_
     ours = our_shell(cluster, settings, links)
     for command in commands(SET_UP):
         assert ours(command).stderr == b"", command
-    with hadoops_shell(cluster, settings) as hadoops:
-        answers = [(command, gist(hadoops(command)), gist(ours(command))) for command in commands(COMMANDS)]
+    hadoops = hadoop.shell(cluster, settings)
+    answers = [(command, gist(hadoops(command)), gist(ours(command))) for command in commands(COMMANDS)]
     differences = [f"{command}\nHadoop: {a!s:.1500}\nours:   {b!s:.1500}" for command, a, b in answers if a != b]
     assert not differences, "\n".join(differences)
+
+
+def test_every_command_and_flag_of_hadoop_is_offered_or_refused_by_name(
+    cluster: Cluster, hadoop: Hadoop, links: Path
+) -> None:
+    ours, hadoops = our_shell(cluster, {}, links), hadoop.shell(cluster)
+
+    def syntax(usage: Answer) -> set[tuple[str, ...]]:
+        lines = [re.findall(r"(?<![\w-])-[\w-]+", line) for line in re.findall(r"\t\[(.*)]", usage.stdout.decode())]
+        return {(words[0], *more) for words in lines for more in ([], *([flag] for flag in words[1:]))}
+
+    wanted = syntax(hadoops(["dfs", "-usage"]))
+    assert len(wanted) > 100
+    for words in wanted - syntax(ours(["dfs", "-usage"])):
+        said = ours(["dfs", *words, "/missing", "/missing"]).stderr
+        assert b"dfs does not support" in said or b"is not implemented yet" in said, words

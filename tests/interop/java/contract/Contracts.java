@@ -127,7 +127,12 @@ public final class Contracts {
   static class VectoredRead extends AbstractContractVectoredReadTest {
     VectoredRead(String bufferType) { super(bufferType); }
 
-    @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
+    /** Each case writes its 128 KiB file anew. Ranges cross eight blocks as well as they cross 128. */
+    @Override protected AbstractFSContract createContract(Configuration conf) {
+      Contract contract = new Contract(conf);
+      conf.setInt("dfs.blocksize", 16 * 1024);
+      return contract;
+    }
   }
 
   /** The older contract, which is one class. */
