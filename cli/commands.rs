@@ -18,6 +18,7 @@ Jobs:
 
 Administration:
   fsck PATH, admin report, admin decommission, admin balance, admin backup, ...
+  token create USER --out FILE, token list, token renew, token revoke
 
 Every command takes:
   -D KEY=VALUE  A setting, under Hadoop's name for it

@@ -32,7 +32,7 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
-        "fsck" | "admin" | "dfsadmin" | "balancer" | "debug" => admin::run(&args, &config),
+        "fsck" | "token" | "admin" | "dfsadmin" | "balancer" | "debug" => admin::run(&args, &config),
         "job" => job::run(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "jar" => job::hadoop_jar(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "distcp" => job::distcp(&args[1..], config).map(|()| ExitCode::SUCCESS),

@@ -8,6 +8,7 @@ pub mod harness;
 mod jobs;
 mod namespace;
 mod repair;
+mod security;
 mod servers;
 mod shell;
 mod webhdfs;

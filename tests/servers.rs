@@ -70,12 +70,6 @@ fn a_taken_port_is_named_and_nothing_is_created() {
 }
 
 #[test]
-fn an_address_beyond_loopback_is_refused() {
-    let root = tempfile::tempdir().unwrap();
-    dfs(&["namenode", "--dir", "data", "--listen", "0.0.0.0:0"]).current_dir(&root).run().fails_with("loopback");
-}
-
-#[test]
 fn a_directory_in_use_or_full_of_other_files_is_refused() {
     let cluster = Cluster::with(1, &[]);
     let start = |command: &[&str], dir| dfs(command).args(["--listen", "127.0.0.1:0", "--dir"]).arg(dir).run();

@@ -1,4 +1,4 @@
-//! The operators' commands: `fsck` and `admin`, and their spellings in Hadoop.
+//! The operators' commands: `fsck`, `admin` and `token`, and their spellings in Hadoop.
 
 mod backup;
 mod datanodes;
@@ -6,6 +6,7 @@ mod files;
 mod fsck;
 mod remote;
 mod report;
+mod tokens;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -28,6 +29,9 @@ enum Tool {
     /// Looks after a cluster
     #[command(subcommand)]
     Admin(Command),
+    /// Manages the tokens that callers from other machines show
+    #[command(subcommand)]
+    Token(tokens::TokenCommand),
 }
 
 #[derive(Subcommand)]
@@ -99,6 +103,7 @@ pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
         match tool {
             Tool::Fsck(args) => fsck::run(args, config, &mut out).await,
             Tool::Admin(command) => admin(command, config, &mut out).await.map(|()| ExitCode::SUCCESS),
+            Tool::Token(command) => tokens::run(&Remote::new(None, config)?, command, &mut out).await.map(|()| ExitCode::SUCCESS),
         }
     });
     match out.flush().map_err(anyhow::Error::from).and(outcome) {
@@ -130,7 +135,7 @@ async fn admin(command: Command, config: &Config, out: Out<'_>) -> Result<()> {
 /// Hadoop puts one dash before a long option, and one before the commands of `dfsadmin`.
 fn respell(args: &[String]) -> Result<Vec<String>> {
     let (mut words, rest) = match args {
-        [tool, rest @ ..] if tool == "fsck" => (vec![tool.clone()], rest),
+        [tool, rest @ ..] if tool == "fsck" || tool == "token" => (vec![tool.clone()], rest),
         [tool, rest @ ..] if tool == "balancer" => (vec!["admin".to_owned(), "balance".to_owned()], rest),
         [tool, typed, rest @ ..] if !["-h", "--help"].contains(&typed.as_str()) => {
             let name = typed.trim_start_matches('-');

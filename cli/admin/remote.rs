@@ -12,14 +12,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Remote {
     pub fs: FileSystem,
-    http: reqwest::Client,
+    http: http::Client,
 }
 
 impl Remote {
     /// The cluster that `path` names, or else the default one.
     pub fn new(path: Option<&str>, config: &Config) -> Result<Self> {
         let url = path.filter(|path| path.contains("://"));
-        Ok(Self { fs: FileSystem::new(url, config, Credentials::from_env())?, http: http::client() })
+        let fs = FileSystem::new(url, config, Credentials::from_env())?;
+        Ok(Self { http: http::Client::new(fs.credentials()), fs })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
@@ -36,8 +37,7 @@ impl Remote {
         let mut namenodes = self.fs.namenodes().peekable();
         loop {
             let address = namenodes.next().expect("a cluster has a namenode");
-            let request = self.http.request(method.clone(), format!("http://{address}{route}"));
-            let outcome = http::send(complete(request.query(&[("user.name", self.fs.user())]))).await;
+            let outcome = self.http.send(complete(self.http.request(method.clone(), address, route))).await;
             let elsewhere = |kind| matches!(kind, ErrorKind::Standby | ErrorKind::Unreachable);
             if namenodes.peek().is_none() || !outcome.as_ref().is_err_and(|error| elsewhere(error.kind())) {
                 return outcome;

@@ -2,16 +2,17 @@
 
 mod nodes;
 mod process;
+mod trust;
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use dfs_mrengine::worker::Slots;
-use dfs_protocol::{Config, resolve};
+use dfs_protocol::Config;
 pub use nodes::Nodes;
 pub use process::run_until_signal;
+use trust::{Auth, TrustArgs};
 
 const NAMENODE_ADDRESSES: [&str; 2] = ["127.0.0.1:8020", "127.0.0.1:9870"];
 const DEFAULT_RACK: &str = "/default-rack";
@@ -24,6 +25,14 @@ pub struct NamenodeArgs {
     /// An address to answer RPC and HTTP on. Port 0 takes a free port
     #[arg(long, value_name = "HOST:PORT", default_values = NAMENODE_ADDRESSES)]
     listen: Vec<String>,
+    /// The address that others reach it at, where that is not the one that it listens on
+    #[arg(long, value_name = "HOST:PORT")]
+    advertise: Option<String>,
+    /// How callers are known
+    #[arg(long, value_enum, default_value_t)]
+    auth: Auth,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 #[derive(Args)]
@@ -38,14 +47,16 @@ pub struct DatanodeArgs {
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9866")]
     listen: String,
     /// The address that others reach this node at, where that is not the one that it listens on
-    #[arg(long, value_name = "HOST:PORT", value_parser = resolve)]
-    advertise: Option<SocketAddr>,
+    #[arg(long, value_name = "HOST:PORT")]
+    advertise: Option<String>,
     /// The rack that this node stands in. Replicas are spread across racks
     #[arg(long, default_value = DEFAULT_RACK, value_parser = rack)]
     rack: String,
     /// How many tasks may run here at once; 0 for storage only [default: one for each core]
     #[arg(long, value_name = "N")]
     slots: Option<usize>,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 #[derive(Args)]
@@ -59,6 +70,14 @@ pub struct ClusterArgs {
     /// An address for the namenode. Port 0 takes a free port
     #[arg(long, value_name = "HOST:PORT", default_values = NAMENODE_ADDRESSES)]
     listen: Vec<String>,
+    /// The address that others reach it at, where that is not the one that it listens on
+    #[arg(long, value_name = "HOST:PORT")]
+    advertise: Option<String>,
+    /// How callers are known
+    #[arg(long, value_enum, default_value_t)]
+    auth: Auth,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 fn rack(text: &str) -> Result<String, &'static str> {
@@ -68,17 +87,24 @@ fn rack(text: &str) -> Result<String, &'static str> {
 impl ClusterArgs {
     /// A cluster of the default size in `dir`, on free ports.
     pub fn on_free_ports(dir: PathBuf) -> Self {
-        Self { dir, datanodes: None, listen: vec!["127.0.0.1:0".to_owned()] }
+        let (advertise, auth, trust) = Default::default();
+        Self { dir, datanodes: None, listen: vec!["127.0.0.1:0".to_owned()], advertise, auth, trust }
     }
 }
 
 pub fn namenode(args: NamenodeArgs, config: Config) -> Result<()> {
-    serve(config, async |nodes| Ok(format!("hdfs://{}", nodes.start_namenode(args).await?)))
+    serve(config, async |nodes| {
+        let guard = args.trust.guard(args.auth, nodes.config())?;
+        Ok(format!("hdfs://{}", nodes.start_namenode(args, &guard).await?))
+    })
 }
 
 pub fn datanode(args: DatanodeArgs, config: Config) -> Result<()> {
     let slots = args.slots.map_or_else(|| Some(Slots::default()), |slots| (slots > 0).then(|| Slots::new(slots)));
-    serve(config, async |nodes| Ok(nodes.start_datanode(args, slots).await?.to_string()))
+    serve(config, async |nodes| {
+        let guard = args.trust.guard(Auth::Token, nodes.config())?;
+        Ok(nodes.start_datanode(args, slots, &guard).await?.to_string())
+    })
 }
 
 pub fn cluster(args: ClusterArgs, config: Config) -> Result<()> {

@@ -5,19 +5,21 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use dfs_client::{Credentials, FileSystem};
+use dfs_client::FileSystem;
 use dfs_datanode::{Datanode, DatanodeOptions};
 use dfs_mrengine::Coordinator;
 use dfs_mrengine::worker::{Slots, Worker, WorkerOptions};
 use dfs_namenode::{Namenode, NamenodeOptions};
-use dfs_protocol::{Config, Error, Listener, Services, os_user};
+use dfs_protocol::{Config, Context, Error, Guard, Listener, Services, resolve};
 use futures_util::future::{FutureExt, LocalBoxFuture, try_join_all};
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+use super::trust::{names_of, public_address, widest};
 use super::{ClusterArgs, DEFAULT_RACK, DatanodeArgs, NamenodeArgs};
 
 const DEFAULT_DATANODES: usize = 3;
+const HOSTNAME: &str = "dfs.datanode.hostname";
 
 /// The nodes that this process runs.
 pub struct Nodes {
@@ -32,16 +34,23 @@ impl Nodes {
         Self { config, stops: RefCell::default(), failure: Arc::default() }
     }
 
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// Starts a namenode, and gives its first address.
-    pub async fn start_namenode(&self, NamenodeArgs { dir, listen }: NamenodeArgs) -> Result<SocketAddr> {
+    pub async fn start_namenode(&self, args: NamenodeArgs, guard: &Guard) -> Result<SocketAddr> {
+        let NamenodeArgs { dir, listen, advertise, .. } = args;
         // Ports come first, so that a taken one leaves no directory behind.
-        let listener = Listener::bind(&listen, &self.config)?;
+        let listener = Listener::bind(&listen, guard)?;
         let (address, config) = (listener.address(), &self.config);
         let own = address.to_string();
-        let fs = FileSystem::new(Some(&own), config, Credentials::user(os_user()))?;
-        let web = dfs_web::routes(&own, config)?;
-        let coordinator = Coordinator::new(&own, config)?;
-        let options = NamenodeOptions { dir, config: config.clone(), address: own.clone() };
+        let fs = FileSystem::new(Some(&own), config, guard.credentials())?;
+        let web = dfs_web::routes(&own, config, guard.credentials())?;
+        let coordinator = Coordinator::new(&own, config, guard)?;
+        let (public, aliases) =
+            (public_address(advertise.as_deref(), widest(listener.bound()), None)?, names_of(listener.bound())?);
+        let options = NamenodeOptions { dir, config: config.clone(), address: public, aliases, guard: guard.clone() };
         let namenode = Arc::new(Namenode::start(options).await?);
         let http = namenode.routes().merge(web).merge(coordinator.routes());
         let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
@@ -54,19 +63,42 @@ impl Nodes {
     }
 
     /// Starts a datanode, with a worker if there are `slots`, and gives its address once a namenode knows it.
-    pub async fn start_datanode(&self, args: DatanodeArgs, slots: Option<Slots>) -> Result<SocketAddr> {
+    pub async fn start_datanode(&self, args: DatanodeArgs, slots: Option<Slots>, guard: &Guard) -> Result<SocketAddr> {
         let DatanodeArgs { dirs, namenodes, listen, advertise, rack, .. } = args;
-        let listener = Listener::bind(&[listen], &self.config)?;
+        let listener = Listener::bind(&[listen], guard)?;
         let listening = listener.address();
-        let (address, config) = (advertise.unwrap_or(listening), self.config.clone());
+        let public = public_address(advertise.as_deref(), listener.bound()[0], namenodes.first().map(String::as_str))?;
+        let (address, mut config) =
+            (resolve(&public).about(format_args!("--advertise {public}"))?, self.config.clone());
+        if let (None, Some((host, _)), Err(_)) =
+            (config.get(HOSTNAME), public.rsplit_once(':'), public.parse::<SocketAddr>())
+        {
+            config.set(HOSTNAME, host);
+        }
         let (task_dirs, coordinators) = (dirs.iter().map(|dir| dir.join("tasks")).collect(), namenodes.join(","));
-        let options = DatanodeOptions { dirs, namenodes, address, rack: rack.clone(), config: config.clone() };
+        let options = DatanodeOptions {
+            dirs,
+            namenodes,
+            address,
+            rack: rack.clone(),
+            config: config.clone(),
+            guard: guard.clone(),
+        };
         let datanode = Arc::new(Datanode::start(options).await?);
         let stopped = datanode.clone();
         self.on_stop(async move { stopped.stop().await });
         let worker = slots.map(|slots| {
-            let (id, address) = (datanode.id(), address.to_string());
-            Worker::new(WorkerOptions { id, dirs: task_dirs, namenodes: coordinators, address, rack, slots, config })
+            let (id, address, credentials) = (datanode.id(), address.to_string(), guard.credentials());
+            Worker::new(WorkerOptions {
+                id,
+                dirs: task_dirs,
+                namenodes: coordinators,
+                address,
+                rack,
+                slots,
+                config,
+                credentials,
+            })
         });
         let worker = worker.transpose()?;
         let http = datanode.routes().merge(worker.as_ref().map(Worker::routes).unwrap_or_default());
@@ -81,17 +113,31 @@ impl Nodes {
     }
 
     /// Starts a namenode and its datanodes, and gives the namenode's address once files can be read and written.
-    pub async fn start_cluster(&self, ClusterArgs { dir, datanodes, listen }: ClusterArgs) -> Result<SocketAddr> {
-        let namenode = self.start_namenode(NamenodeArgs { dir: dir.join("namenode"), listen }).await?;
+    pub async fn start_cluster(&self, args: ClusterArgs) -> Result<SocketAddr> {
+        let ClusterArgs { dir, datanodes, listen, advertise, auth, trust } = args;
+        let guard = trust.guard(auth, &self.config)?;
+        // Datanodes are reached as the namenode is, each on a port of its own.
+        let reach = listen.iter().filter_map(|address| resolve(address).ok()).collect::<Vec<_>>();
+        let host = advertise.as_ref().and_then(|address| address.rsplit_once(':')).map(|(host, _)| format!("{host}:0"));
+        let args = NamenodeArgs { dir: dir.join("namenode"), listen, advertise, auth, trust };
+        let namenode = self.start_namenode(args, &guard).await?;
         let dirs = (1..).map(|number| dir.join(format!("datanode-{number}")));
         let existing = dirs.clone().take_while(|dir| dir.exists()).count();
         let count = datanodes.map_or(if existing == 0 { DEFAULT_DATANODES } else { existing }, usize::from);
         let slots = Slots::default();
         let starts = dirs.take(count).map(|dir| {
-            let (namenodes, listen) = (vec![namenode.to_string()], SocketAddr::new(namenode.ip(), 0).to_string());
+            let (namenodes, listen) = (vec![namenode.to_string()], SocketAddr::new(widest(&reach).ip(), 0).to_string());
             let (dirs, rack) = (vec![dir], DEFAULT_RACK.to_owned());
-            let args = DatanodeArgs { dirs, namenodes, listen, advertise: None, rack, slots: None };
-            self.start_datanode(args, Some(slots.clone()))
+            let args = DatanodeArgs {
+                dirs,
+                namenodes,
+                listen,
+                advertise: host.clone(),
+                rack,
+                slots: None,
+                trust: Default::default(),
+            };
+            self.start_datanode(args, Some(slots.clone()), &guard)
         });
         try_join_all(starts).await?;
         Ok(namenode)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut, BytesMut};
 use dfs_protocol::proto::{BlockOpResponse, DatanodeInfo};
 use dfs_protocol::transfer::{self, Op};
-use dfs_protocol::{Error, ErrorKind, Result, delimited};
+use dfs_protocol::{Error, ErrorKind, Result, Tls, delimited};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -25,6 +25,7 @@ const MIN_READ: usize = 16 << 10;
 #[derive(Debug, Default)]
 pub(crate) struct Datanodes {
     use_hostname: bool,
+    tls: Option<Tls>,
     /// Oldest first. Standard sockets belong to no runtime, so any thread may take one.
     idle: Mutex<VecDeque<(String, Instant, std::net::TcpStream)>>,
     suspects: Mutex<HashMap<String, (Instant, DatanodeInfo)>>,
@@ -32,8 +33,8 @@ pub(crate) struct Datanodes {
 }
 
 impl Datanodes {
-    pub(crate) fn new(use_hostname: bool) -> Self {
-        Self { use_hostname, ..Self::default() }
+    pub(crate) fn new(use_hostname: bool, tls: Option<Tls>) -> Self {
+        Self { use_hostname, tls, ..Self::default() }
     }
 
     /// What to dial to reach `port` of `node`.
@@ -45,6 +46,11 @@ impl Datanodes {
     /// Where `node` takes data-transfer connections, and its name in messages.
     pub(crate) fn name(&self, node: &DatanodeInfo) -> String {
         self.address(node, node.id.xfer_port)
+    }
+
+    /// Opens a data-transfer connection to `node`.
+    pub(crate) async fn connect(&self, node: &DatanodeInfo) -> Result<TcpStream> {
+        transfer::connect(&self.name(node), self.tls.as_ref()).await
     }
 
     /// Sends `op` and waits for the reply, which may be a refusal.
@@ -63,7 +69,7 @@ impl Datanodes {
                 outcome => return outcome,
             }
         }
-        Connection::start(transfer::connect(&address).await?, &address, &op, patience).await
+        Connection::start(self.connect(node).await?, &address, &op, patience).await
     }
 
     /// Keeps a connection whose exchange is over for the next request.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use dfs_protocol::reports::Load;
 use dfs_protocol::rpc::RpcService;
-use dfs_protocol::{Config, Error, NodeId, Result, TransferService, http};
+use dfs_protocol::{Config, Error, Guard, NodeId, Result, TransferService, http};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::{JoinSet, spawn_blocking};
@@ -39,6 +39,7 @@ pub struct DatanodeOptions {
     /// Starts with `/`.
     pub rack: String,
     pub config: Config,
+    pub guard: Guard,
 }
 
 /// A running datanode. Its services are to be put on a listener.
@@ -53,7 +54,8 @@ struct Shared {
     identity: Mutex<Identity>,
     unopened_dirs: usize,
     server: Arc<Server>,
-    http: reqwest::Client,
+    guard: Guard,
+    http: http::Client,
     /// One for each namenode.
     standings: watch::Sender<Vec<Standing>>,
     /// One for each namenode, held while its orders are carried out.
@@ -62,7 +64,7 @@ struct Shared {
 
 impl Shared {
     fn open(options: &DatanodeOptions) -> Result<Self> {
-        let DatanodeOptions { dirs, namenodes, address, rack, config } = options;
+        let DatanodeOptions { dirs, namenodes, address, rack, config, guard } = options;
         if !rack.starts_with('/') {
             return Err(Error::illegal(format!("a rack's name starts with /, and {rack:?} does not")));
         }
@@ -79,8 +81,9 @@ impl Shared {
             node: dfs_protocol::Datanode { id: identity.node, host, ip, port, rack: rack.clone() },
             unopened_dirs: identity.failed,
             identity: Mutex::new(identity),
-            server: Arc::new(Server::new(store, *address, config)?),
-            http: http::client(),
+            server: Arc::new(Server::new(store, *address, config)?.with_tls(guard.credentials().tls().cloned())),
+            http: http::Client::new(&guard.credentials()),
+            guard: guard.clone(),
             standings: watch::Sender::new(vec![Standing::Trying; namenodes.len()]),
             deleting: namenodes.iter().map(|_| Arc::default()).collect(),
         })
@@ -127,7 +130,7 @@ impl Datanode {
         calls::routes(self.shared.server.clone())
     }
 
-    /// Waits until some namenode knows all of this node's replicas. Fails if every one serves another cluster.
+    /// Waits until some namenode knows all of this node's replicas. Fails if every one refuses it.
     pub async fn registered(&self) -> Result<()> {
         let mut standings = self.shared.standings.subscribe();
         loop {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_protocol::reports::{self, CopyOutcome, FullReport, Heartbeat, Order, Orders, Registration, Report, Welcome};
-use dfs_protocol::{Error, ErrorKind, Result, http};
+use dfs_protocol::{Error, ErrorKind, Result};
 use serde::Serialize;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -30,7 +30,7 @@ pub enum Standing {
     Trying,
     /// The namenode has had a full report.
     Registered,
-    /// It serves another cluster.
+    /// It serves another cluster, or does not trust this node.
     Refused(Error),
 }
 
@@ -58,7 +58,7 @@ impl Link {
             if last_error.as_ref() != Some(&error) {
                 tracing::warn!("{error}; trying again");
             }
-            let refused = error.kind() == ErrorKind::IllegalArgument;
+            let refused = matches!(error.kind(), ErrorKind::IllegalArgument | ErrorKind::AccessControl);
             if refused {
                 self.stand(Standing::Refused(error.clone()));
             }
@@ -74,10 +74,12 @@ impl Link {
     async fn serve(&self, last_error: &mut Option<Error>) -> Result<Infallible> {
         let cluster = self.shared.identity.lock().cluster;
         let registration = Registration { node: self.shared.node.clone(), cluster, load: self.shared.load() };
-        let welcome: Welcome = http::json(self.post(reports::REGISTER, &registration, CALL_TIMEOUT)).await?;
+        let welcome: Welcome = self.shared.http.json(self.post(reports::REGISTER, &registration, CALL_TIMEOUT)).await?;
         let shared = self.shared.clone();
         spawn_blocking(move || shared.identity.lock().join(welcome.cluster)).await??;
-        self.shared.server.set_key(welcome.key.clone());
+        welcome.secret.iter().for_each(|secret| self.shared.guard.adopt(secret.clone()));
+        let secret = self.shared.guard.secret().ok_or_else(|| Error::illegal("this datanode needs --secret-file"))?;
+        self.shared.server.set_key(secret.block_key());
         *last_error = None;
 
         let feed = self.shared.server.store.subscribe();
@@ -90,7 +92,7 @@ impl Link {
     }
 
     fn post(&self, path: &str, body: &impl Serialize, timeout: Duration) -> reqwest::RequestBuilder {
-        self.shared.http.post(format!("http://{}{path}", self.namenode)).json(body).timeout(timeout)
+        self.shared.http.post(&self.namenode, path).json(body).timeout(timeout)
     }
 }
 
@@ -100,7 +102,7 @@ impl Session<'_> {
         loop {
             let request = self.link.post(path, body, self.welcome.pulse + CALL_TIMEOUT);
             attempts += 1;
-            match async { Ok::<_, Error>(http::send(request).await?.bytes().await?) }.await {
+            match async { Ok::<_, Error>(self.link.shared.http.send(request).await?.bytes().await?) }.await {
                 Err(error) if error.kind() == ErrorKind::Disconnected && attempts < ATTEMPTS => {}
                 answer => return answer,
             }

@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 use axum::Router;
 use dfs_protocol::rpc::RpcService;
-use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Result, Secret};
+use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::admin::Admin;
+use self::admin::{Admin, Tokens};
 pub use self::admin::{restore, verify_backup};
 use self::cluster::Cluster;
 use self::log::{Log, LogOptions};
@@ -37,6 +37,9 @@ pub struct NamenodeOptions {
     pub config: Config,
     /// The `HOST:PORT` at which others reach it.
     pub address: String,
+    /// Every other `HOST:PORT` at which clients may know it, for their token files.
+    pub aliases: Vec<String>,
+    pub guard: Guard,
 }
 
 /// A running namenode.
@@ -44,7 +47,7 @@ pub struct Namenode {
     log: Log,
     routes: Router,
     clients: Arc<ClientService>,
-    secret: Secret,
+    guard: Guard,
     cluster_id: ClusterId,
     shutdown: CancellationToken,
     tasks: TaskTracker,
@@ -53,10 +56,11 @@ pub struct Namenode {
 
 impl Namenode {
     /// Loads the metadata, and returns once it can be served. It does not wait for datanodes.
-    pub async fn start(NamenodeOptions { dir, config, address }: NamenodeOptions) -> Result<Self> {
+    pub async fn start(NamenodeOptions { dir, config, address, aliases, guard }: NamenodeOptions) -> Result<Self> {
         let mut dir = DataDir::open(dir, ROLE, FORMAT)?;
         let (cluster_id, node) = (dir.cluster().unwrap_or_else(ClusterId::random), dir.node());
-        let secret = Secret::load_or_create(&dir.path().join("secret"))?;
+        let secret = guard.secret_or_create(&dir.path().join("secret"))?;
+        guard.audit_to(dir.path().join("audit.log"), &config)?;
         let options = LogOptions::new(dir.path(), cluster_id, node, address.clone(), &config)?;
         let log = Log::open(options.founding(dir.cluster().is_none())).await;
         let log = log.about(format_args!("cannot load the metadata in {}", dir.path().display()))?;
@@ -64,7 +68,7 @@ impl Namenode {
         if dir.cluster().is_none() {
             dir.join(cluster_id, node)?;
         }
-        let cluster = Cluster::new(log.clone(), cluster_id, secret.clone(), &config)?;
+        let cluster = Cluster::new(log.clone(), cluster_id, guard.clone(), &config)?;
         let clients = ClientService::new(log.clone(), cluster.clone(), cluster_id, secret.block_key(), &config)?;
         let repair = Arc::new(Repair::new(log.clone(), cluster.clone(), dir.path().join("datanodes.json"), &config)?);
 
@@ -76,9 +80,10 @@ impl Namenode {
             async move { repair.run(|| clients.in_safe_mode()).await }
         }));
         tasks.close();
+        let tokens = Tokens { log: log.clone(), guard: guard.clone(), names: [vec![address.clone()], aliases].concat() };
         let admin = Admin { log: log.clone(), cluster: cluster.clone(), repair, clients: clients.clone(), address };
-        let routes = cluster.routes().merge(admin.routes());
-        Ok(Self { log, routes, clients, secret, cluster_id, shutdown, tasks, _dir: dir })
+        let routes = cluster.routes().merge(admin.routes()).merge(tokens.routes());
+        Ok(Self { log, routes, clients, guard, cluster_id, shutdown, tasks, _dir: dir })
     }
 
     /// Hadoop's ClientProtocol.
@@ -96,11 +101,6 @@ impl Namenode {
         self.log.leadership()
     }
 
-    /// The cluster's secret.
-    pub fn secret(&self) -> &Secret {
-        &self.secret
-    }
-
     /// The cluster that it serves.
     pub fn cluster_id(&self) -> ClusterId {
         self.cluster_id
@@ -115,6 +115,7 @@ impl Namenode {
     pub async fn stop(&self) {
         self.shutdown.cancel();
         self.tasks.wait().await;
+        self.guard.flush_audit();
         self.log.stop().await;
     }
 }

@@ -14,6 +14,7 @@ mod listener;
 mod node;
 pub mod reports;
 pub mod rpc;
+mod tls;
 pub mod transfer;
 mod trust;
 pub mod vint;
@@ -31,4 +32,8 @@ pub use directory::{DataDir, sync_directory, write_synced};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use listener::{Listener, Services, TransferService, resolve};
 pub use node::{ClusterId, Datanode, NodeId};
-pub use trust::{BlockAccess, BlockKey, Caller, Peer, Secret, os_user};
+pub use tls::{ServerTls, Tls};
+pub use trust::{
+    BlockAccess, BlockKey, Caller, Guard, GuardOptions, Loan, Peer, Secret, TokenRegistry, check_user_name,
+    not_superuser, os_user, token,
+};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, BlockId, BlockKey, ClusterId, Config, Datanode, Error, Generation, NodeId, Result};
+use crate::{Block, BlockId, ClusterId, Config, Datanode, Error, Generation, NodeId, Result, Secret};
 
 /// On a namenode: [`Registration`] gives [`Welcome`].
 pub const REGISTER: &str = "/internal/v1/datanodes/register";
@@ -45,7 +45,8 @@ pub struct Registration {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Welcome {
     pub cluster: ClusterId,
-    pub key: BlockKey,
+    /// Only for a datanode that showed no secret, which is therefore on loopback and run by the namenode's OS user.
+    pub secret: Option<Secret>,
     pub session: Session,
     /// The longest that the datanode may stay silent, and that a heartbeat is held.
     pub pulse: Duration,

@@ -10,7 +10,7 @@ use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 /// A `dfs` command that none of the developer's own Hadoop settings reach.
 pub fn dfs(args: &[impl AsRef<OsStr>]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_dfs"));
-    for variable in ["DFS_URL", "HADOOP_CONF_DIR", "HADOOP_USER_NAME", "HADOOP_TOKEN_FILE_LOCATION"] {
+    for variable in ["DFS_URL", "HADOOP_CONF_DIR", "HADOOP_USER_NAME", "HADOOP_TOKEN_FILE_LOCATION", "DFS_TLS_CA"] {
         command.env_remove(variable);
     }
     command.args(args).env("TZ", "UTC");

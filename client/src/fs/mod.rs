@@ -65,11 +65,13 @@ impl FileSystem {
     pub fn new(url: Option<&str>, config: &Config, credentials: Credentials) -> Result<Self> {
         let authority = namenodes::authority(url, config)?;
         let settings = Settings::new(config)?;
+        let addresses = namenodes::addresses(&authority, config)?;
+        let credentials = credentials.for_cluster(&Vec::from_iter(addresses.iter().chain([&authority]).map(String::as_str)))?;
         let cluster = Arc::new(Cluster {
             url: format!("hdfs://{authority}"),
             config: config.clone(),
-            group: Group::new(namenodes::addresses(&authority, config)?),
-            datanodes: Datanodes::new(settings.use_datanode_hostname),
+            group: Group::new(addresses),
+            datanodes: Datanodes::new(settings.use_datanode_hostname, credentials.tls().cloned()),
             settings,
             defaults: OnceCell::new(),
             users: Mutex::default(),
@@ -83,14 +85,14 @@ impl FileSystem {
     }
 
     /// The same cluster as another user, in that user's home directory. A dfs namenode grants this only to its own
-    /// OS user. Connections are kept, so calling it for each request costs little.
+    /// OS user and to nodes; a token keeps its owner. Connections are kept, so calling it for each request costs little.
     #[must_use]
     pub fn as_user(&self, user: &str) -> Self {
         let mut users = self.cluster.users.lock();
         if users.len() >= MAX_REMEMBERED_USERS {
             users.retain(|name, _| name == user);
         }
-        let namenodes = users.entry(user.to_owned()).or_insert_with(|| self.cluster.log_in(Credentials::user(user)));
+        let namenodes = users.entry(user.to_owned()).or_insert_with(|| self.cluster.log_in(self.credentials().as_user(user)));
         Self::at_home(namenodes.clone(), self.cluster.clone())
     }
 
@@ -113,6 +115,11 @@ impl FileSystem {
     /// The user that operations act as.
     pub fn user(&self) -> &str {
         &self.namenodes.credentials.user
+    }
+
+    /// What it shows to the cluster.
+    pub fn credentials(&self) -> &Credentials {
+        &self.namenodes.credentials
     }
 
     /// The settings that this was made with.

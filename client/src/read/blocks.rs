@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_protocol::proto::*;
-use dfs_protocol::rpc::{Credentials, DATANODE_PROTOCOL, RpcClient};
+use dfs_protocol::rpc::{DATANODE_PROTOCOL, RpcClient};
 use dfs_protocol::{Block, Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -220,7 +220,7 @@ async fn visible_length(fs: &FileSystem, block: &LocatedBlock) -> Result<u64> {
     let mut failures = Vec::new();
     for node in &block.locs {
         let address = fs.datanodes().address(node, node.id.ipc_port);
-        let credentials = Credentials { user: fs.user().to_owned(), token: Some(block.block_token.clone()) };
+        let credentials = fs.credentials().clone().with_token(block.block_token.clone());
         let client = RpcClient::new(&address, DATANODE_PROTOCOL, credentials).with_timeout(patience(fs, block, 0));
         match client.call(&GetReplicaVisibleLengthRequest { block: block.b.clone() }).await {
             Ok(reply) => return Ok(reply.length),

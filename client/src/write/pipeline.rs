@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use dfs_protocol::proto::*;
-use dfs_protocol::transfer::{self, Op, OutPacket, PipelineError, Sender};
+use dfs_protocol::transfer::{Op, OutPacket, PipelineError, Sender};
 use dfs_protocol::{Block, Error, Result};
 use futures_util::future::join_all;
 
@@ -201,7 +201,7 @@ impl<'a> Pipeline<'a> {
             storage_id: block.storage_ids.first().cloned(),
             target_storage_ids: block.storage_ids.iter().skip(1).cloned().collect(),
         };
-        let stream = transfer::connect(fs.datanodes().name(first)).await;
+        let stream = fs.datanodes().connect(first).await;
         let stream = stream.map_err(|error| PipelineError { node: Some(0), error })?;
         let patience = fs.settings().socket_timeout + PATIENCE_PER_NODE * op.pipeline_size;
         self.sender = Some(unless_a_node_hangs(self.lease, block, Sender::open(stream, op, patience)).await?);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::proto::{BlockOpResponse, OpWriteBlock, PipelineAck, Status};
-use dfs_protocol::transfer::Op;
+use dfs_protocol::transfer::{self, Op};
 use dfs_protocol::{Error, ErrorKind, Result, delimited};
 use prost::Message;
 
@@ -41,6 +41,15 @@ pub struct Downstream {
 }
 
 impl Server {
+    fn connect(&self, address: SocketAddr) -> Result<TcpStream> {
+        if let Some((tls, runtime)) = &self.tls {
+            let socket = runtime.block_on(transfer::connect(&address.to_string(), Some(tls)))?.into_std()?;
+            return Ok(socket.set_nonblocking(false).map(|()| socket)?);
+        }
+        let socket = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
+        Ok(socket.set_nodelay(true).map(|()| socket)?)
+    }
+
     /// Sends `op` to the first of its targets, with the others as that node's.
     pub(super) fn dial(&self, mut op: OpWriteBlock) -> Result<Downstream> {
         let nodes = op.targets.len();
@@ -55,8 +64,7 @@ impl Server {
         op.target_storage_ids.clear();
         let timeout = self.pipeline_timeout + self.pipeline_timeout / 4 * (nodes as u32 - 1);
         let connect = || {
-            let mut socket = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
-            socket.set_nodelay(true)?;
+            let mut socket = self.connect(address)?;
             socket.set_read_timeout(Some(timeout))?;
             socket.set_write_timeout(Some(timeout))?;
             socket.write_all(&Op::Write(Box::new(op)).encode())?;

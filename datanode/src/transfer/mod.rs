@@ -18,8 +18,9 @@ use std::time::Duration;
 
 use dfs_protocol::proto::{BaseHeader, BlockOpResponse, ClientReadStatus};
 use dfs_protocol::transfer::Op;
-use dfs_protocol::{Block, BlockAccess, BlockKey, Config, Error, ErrorKind, Result, TransferService, delimited};
+use dfs_protocol::{Block, BlockAccess, BlockKey, Config, Error, ErrorKind, Result, Tls, TransferService, delimited};
 use parking_lot::{Condvar, Mutex};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use self::connections::{Admitted, Connections};
@@ -37,6 +38,8 @@ const KEY_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Server {
     pub store: Store,
     address: SocketAddr,
+    /// How it secures connections to other datanodes, and the runtime that carries them.
+    tls: Option<(Tls, Handle)>,
     key: Mutex<Option<BlockKey>>,
     keyed: Condvar,
     /// How long the next node of a pipeline may take to answer, if it is the last.
@@ -61,6 +64,7 @@ impl Server {
         Ok(Self {
             store,
             address,
+            tls: None,
             key: Mutex::new(None),
             keyed: Condvar::new(),
             pipeline_timeout,
@@ -68,6 +72,10 @@ impl Server {
             connections: Connections::new(max_connections)?,
             large_packets: Semaphore::new(LARGE_PACKETS),
         })
+    }
+
+    pub fn with_tls(self, tls: Option<Tls>) -> Self {
+        Self { tls: tls.map(|tls| (tls, Handle::current())), ..self }
     }
 
     /// Starts serving the holders of tokens that this key signs.

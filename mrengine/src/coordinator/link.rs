@@ -2,19 +2,21 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use dfs_client::namenode_addresses;
-use dfs_protocol::{Config, Error, ErrorKind, Result, http};
+use dfs_client::FileSystem;
+use dfs_protocol::{Error, ErrorKind, Result, http};
 use reqwest::{Method, RequestBuilder, Response};
 
 pub(crate) struct Link {
     addresses: Vec<String>,
     leader: AtomicUsize,
-    http: reqwest::Client,
+    http: http::Client,
 }
 
 impl Link {
-    pub fn new(url: Option<&str>, config: &Config) -> Result<Self> {
-        Ok(Self { addresses: namenode_addresses(url, config)?, leader: AtomicUsize::new(0), http: http::client() })
+    /// A link to the cluster of `fs`, which shows the same credentials.
+    pub fn new(fs: &FileSystem) -> Self {
+        let (addresses, http) = (fs.namenodes().map(str::to_owned).collect(), http::Client::new(fs.credentials()));
+        Self { addresses, leader: AtomicUsize::new(0), http }
     }
 
     /// Asks each namenode at most once, and goes on to the next only when the request is known to have done nothing.
@@ -27,8 +29,8 @@ impl Link {
         let (first, count) = (self.leader.load(Relaxed), self.addresses.len());
         let mut refusal: Option<Error> = None;
         for index in (first..count).chain(0..first) {
-            let request = self.http.request(method.clone(), format!("http://{}{path}", self.addresses[index]));
-            match http::send(fill(request)?).await {
+            let request = self.http.request(method.clone(), &self.addresses[index], path);
+            match self.http.send(fill(request)?).await {
                 Err(error) if error.kind() == ErrorKind::Standby => refusal = Some(error),
                 Err(error) if error.kind() == ErrorKind::Unreachable => refusal = refusal.or(Some(error)),
                 answer => {

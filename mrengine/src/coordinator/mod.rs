@@ -17,8 +17,8 @@ mod term;
 
 use std::sync::Arc;
 
-use dfs_client::{Credentials, FileSystem};
-use dfs_protocol::{Config, Error, ErrorKind, Result, now_ms, os_user};
+use dfs_client::FileSystem;
+use dfs_protocol::{Config, Error, ErrorKind, Guard, Result, now_ms};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -34,8 +34,8 @@ pub struct Coordinator {
 
 impl Coordinator {
     /// A coordinator for the cluster at `namenodes`: `HOST:PORT`, or several with commas between.
-    pub fn new(namenodes: &str, config: &Config) -> Result<Self> {
-        let fs = FileSystem::new(Some(namenodes), config, Credentials::user(os_user()))?;
+    pub fn new(namenodes: &str, config: &Config, guard: &Guard) -> Result<Self> {
+        let fs = FileSystem::new(Some(namenodes), config, guard.credentials())?;
         Ok(Self { fs, settings: Settings::new(config)?, term: Arc::default() })
     }
 

@@ -88,12 +88,12 @@ impl<S: Sync> FromRequestParts<S> for MayRun {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        if Peer::from_request_parts(parts, state).await?.is_server_user() {
-            return Ok(Self);
+        let peer = Peer::from_request_parts(parts, state).await?;
+        peer.require_jobs_right()?;
+        match peer.is_server_user() || peer.caller(None)?.superuser {
+            true => Ok(Self),
+            false => Err(Error::new(ErrorKind::AccessControl, format!("tasks run as {}, who can read every block", os_user()))),
         }
-        let owner = os_user();
-        let reason = format!("only OS user {owner} may run jobs: tasks run as {owner}, who can read every block");
-        Err(Error::new(ErrorKind::AccessControl, reason))
     }
 }
 

@@ -42,7 +42,8 @@ pub struct JobClient {
 impl JobClient {
     /// A client of the default cluster in `config`, which is dialled at the first call.
     pub fn new(config: &Config, credentials: Credentials) -> Result<Self> {
-        Ok(Self { fs: FileSystem::new(None, config, credentials)?, coordinator: Link::new(None, config)? })
+        let fs = FileSystem::new(None, config, credentials)?;
+        Ok(Self { coordinator: Link::new(fs.as_async()), fs })
     }
 
     /// The cluster's files, as the same user.
@@ -126,9 +127,9 @@ impl JobClient {
         path: &str,
         fill: impl Fn(RequestBuilder) -> Result<RequestBuilder>,
     ) -> Result<Response> {
-        let (start, user) = (Instant::now(), [("user.name", self.fs.user())]);
+        let start = Instant::now();
         loop {
-            let error = match block_on(self.coordinator.send(method.clone(), path, |to| fill(to.query(&user)))) {
+            let error = match block_on(self.coordinator.send(method.clone(), path, &fill)) {
                 Ok(response) => return Ok(response),
                 Err(error) => error,
             };

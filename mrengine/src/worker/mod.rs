@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::{Credentials, FileSystem};
-use dfs_protocol::{Config, Error, NodeId, Result, os_user};
+use dfs_protocol::{Config, Error, NodeId, Result};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -69,6 +69,8 @@ pub struct WorkerOptions {
     pub slots: Slots,
     /// The server's settings.
     pub config: Config,
+    /// What the node shows to the namenodes.
+    pub credentials: Credentials,
 }
 
 /// Runs tasks for the cluster's coordinator. The program that holds it must start with [`run_if_task`].
@@ -91,7 +93,8 @@ struct Host {
 impl Worker {
     /// Clears away what an earlier worker left in its folders.
     pub fn new(options: WorkerOptions) -> Result<Self> {
-        let WorkerOptions { id, dirs, namenodes, address, rack, slots, config } = options;
+        let WorkerOptions { id, dirs, namenodes, address, rack, slots, config, credentials } = options;
+        let fs = FileSystem::new(Some(&namenodes), &config, credentials)?;
         let chosen =
             config.list("mapreduce.cluster.local.dir").map(|dir| PathBuf::from(dir).join(format!("tasks-{id}")));
         let roots = Some(chosen.collect::<Vec<_>>()).filter(|roots| !roots.is_empty()).unwrap_or(dirs);
@@ -105,8 +108,8 @@ impl Worker {
             node: Node { address, rack, pool: slots.pool, slots: slots.count },
             roots: roots
                 .ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
-            fs: FileSystem::new(Some(&namenodes), &config, Credentials::user(os_user()))?,
-            coordinator: Link::new(Some(&namenodes), &config)?,
+            coordinator: Link::new(&fs),
+            fs,
             dead_after: orders::dead_after(&config)?,
             jobs: Mutex::default(),
             hosting: TaskTracker::new(),

@@ -4,23 +4,23 @@ mod backup;
 mod fsck;
 mod health;
 mod report;
+mod tokens;
 
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{FromRequestParts, Query, State};
-use axum::http::request::Parts;
+use axum::extract::{Query, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use dfs_protocol::admin::{self, Balanced, Balancing, Decision, FsckQuery, NodeReport, Report};
-use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result};
-use serde::Deserialize;
+use dfs_protocol::http::{Superuser, User};
+use dfs_protocol::{Error, ErrorKind, Result};
 
 pub use self::backup::{restore, verify_backup};
 pub(crate) use self::report::count_blocks;
+pub use self::tokens::Tokens;
 use crate::cluster::Cluster;
 use crate::log::Log;
-use crate::namespace::check_superuser;
 use crate::repair::Repair;
 use crate::rpc::ClientService;
 
@@ -44,34 +44,6 @@ impl Admin {
             .route(admin::BACKUP, post(backup))
             .route(admin::DISCARD_NEWER, post(discard_newer))
             .with_state(Arc::new(self))
-    }
-}
-
-/// Whom a request acts as.
-struct User(Arc<Caller>);
-
-/// A request that acts as the superuser. Any other is refused.
-struct Superuser;
-
-impl<S: Send + Sync> FromRequestParts<S> for User {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Claim {
-            #[serde(rename = "user.name")]
-            user: Option<String>,
-        }
-        let claim = Query::<Claim>::try_from_uri(&parts.uri).map_err(|error| Error::illegal(error.body_text()))?;
-        Peer::from_request_parts(parts, state).await?.caller(claim.user.as_deref()).map(Self)
-    }
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for Superuser {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        check_superuser(&User::from_request_parts(parts, state).await?.0).map(|()| Self)
     }
 }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::reports::{self, Usage};
-use dfs_protocol::{Block, BlockKey, ClusterId, Config, Datanode, NodeId, Result, Secret, http};
+use dfs_protocol::{Block, ClusterId, Config, Datanode, Guard, NodeId, Result, http};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -37,8 +37,8 @@ pub struct Cluster(Arc<Shared>);
 struct Shared {
     log: Log,
     id: ClusterId,
-    key: BlockKey,
-    http: reqwest::Client,
+    guard: Guard,
+    http: http::Client,
     started: Instant,
     state: Arc<Mutex<State>>,
     /// Wakes all who wait for a node to register or report.
@@ -47,15 +47,15 @@ struct Shared {
 
 impl Cluster {
     /// An empty view, which follows the blocks of `log`'s namespace from now on.
-    pub fn new(log: Log, id: ClusterId, secret: Secret, config: &Config) -> Result<Self> {
+    pub fn new(log: Log, id: ClusterId, guard: Guard, config: &Config) -> Result<Self> {
         let state = Arc::new(Mutex::new(State::new(reports::dead_after(config)?)));
         let observer = state.clone();
         log.observe(Box::new(move |_, events| {
             let mut state = observer.lock();
             events.iter().for_each(|event| state.follow(event));
         }));
-        let (key, started) = (secret.block_key(), Instant::now());
-        Ok(Self(Arc::new(Shared { log, id, key, http: http::client(), started, state, heard: Notify::new() })))
+        let (http, started) = (http::Client::new(&guard.credentials()), Instant::now());
+        Ok(Self(Arc::new(Shared { log, id, guard, http, started, state, heard: Notify::new() })))
     }
 
     /// Follows the leadership and declares silent nodes dead, until `shutdown`.

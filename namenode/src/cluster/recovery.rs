@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dfs_protocol::reports::{self, Fence, Fenced};
-use dfs_protocol::{Block, Datanode, Error, NodeId, Result, http};
+use dfs_protocol::{Block, Datanode, Error, NodeId, Result};
 use futures_util::future::join_all;
 
 use super::Cluster;
@@ -24,10 +24,10 @@ impl Cluster {
             let live = recovery.pipeline.iter().filter_map(|id| state.live_slot(*id));
             (Vec::from_iter(live.map(|slot| state.node(slot).datanode.clone())), awaited)
         };
-        let post =
-            |node: &Datanode, path| self.0.http.post(format!("http://{}{path}", node.address())).timeout(STEP_TIMEOUT);
+        let post = |node: &Datanode, path| self.0.http.post(node.address(), path).timeout(STEP_TIMEOUT);
 
-        let fence = |node| http::json::<Option<Fenced>>(post(node, reports::FENCE).json(&Fence { block: id, stamp }));
+        let fence =
+            |node| self.0.http.json::<Option<Fenced>>(post(node, reports::FENCE).json(&Fence { block: id, stamp }));
         let answers = join_all(nodes.iter().map(fence)).await;
         let unanswered = awaited - answers.iter().flatten().count();
         let replicas: Vec<_> = (nodes.iter().zip(answers))
@@ -44,7 +44,7 @@ impl Cluster {
         }
 
         let settle = async |node: &Datanode| {
-            let settled = http::send(post(node, reports::SETTLE).json(&Block { id, stamp, len })).await;
+            let settled = self.0.http.send(post(node, reports::SETTLE).json(&Block { id, stamp, len })).await;
             settled.inspect_err(|error| warn(node, error)).ok().map(|_| node.id)
         };
         let mut steps = Vec::new();

@@ -34,7 +34,8 @@ async fn register(State(cluster): State<Cluster>, peer: Peer, Json(it): Json<Reg
     let mut state = cluster.state();
     let session = state.register(it.node, it.load, Instant::now())?;
     cluster.0.heard.notify_waiters();
-    Ok(Json(Welcome { cluster: ours, key: cluster.0.key.clone(), session, pulse: state.pulse(), term: state.term() }))
+    let secret = cluster.0.guard.secret().filter(|_| peer.is_server_user());
+    Ok(Json(Welcome { cluster: ours, secret, session, pulse: state.pulse(), term: state.term() }))
 }
 
 async fn heartbeat(State(cluster): State<Cluster>, peer: Peer, Json(beat): Json<Heartbeat>) -> Result<Json<Orders>> {

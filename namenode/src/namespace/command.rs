@@ -4,7 +4,7 @@ use dfs_protocol::{Caller, NodeId};
 use prost::{Enumeration, Message, Oneof};
 
 use super::AdminState;
-pub use super::stored::{StoredAclEntry, StoredBlock, XAttr, pack_nodes};
+pub use super::stored::{StoredAclEntry, StoredBlock, StoredToken, XAttr, pack_nodes};
 
 /// One mutation, with every outside fact that it depends on.
 #[derive(Clone, PartialEq, Message)]
@@ -19,7 +19,7 @@ pub struct Command {
     pub call: Vec<u8>,
     #[prost(
         oneof = "Op",
-        tags = "10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33"
+        tags = "10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 40, 41, 42"
     )]
     pub op: Option<Op>,
 }
@@ -116,6 +116,13 @@ pub enum Op {
     Tidy(Tidy),
     #[prost(message, tag = "33")]
     SetAdminState(SetAdminState),
+    #[prost(message, tag = "40")]
+    IssueToken(StoredToken),
+    /// Only the id and the expiry count.
+    #[prost(message, tag = "41")]
+    RenewToken(StoredToken),
+    #[prost(uint32, tag = "42")]
+    RevokeToken(u32),
 }
 
 #[derive(Clone, PartialEq, Message)]

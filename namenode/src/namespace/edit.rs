@@ -70,6 +70,9 @@ impl<'a> Edit<'a> {
             Op::Lead(op) => self.lead(op),
             Op::Tidy(op) => Ok(self.tidy(op)),
             Op::SetAdminState(op) => Ok(self.set_admin_state(op)),
+            Op::IssueToken(op) => self.issue_token(op),
+            Op::RenewToken(op) => self.renew_token(op),
+            Op::RevokeToken(id) => self.revoke_token(*id),
         }
     }
 

@@ -64,6 +64,7 @@ impl Loader {
                 let call = call.try_into().map_err(|_| Error::io("it names no call"))?;
                 require(self.ns.retries.push(number, Remembered { call, time, outcome }), "the one before is missing")?;
             }
+            Key::Token(id) => drop(self.ns.tokens.insert(id, Message::decode(value)?)),
             Key::Datanode(node) => {
                 let state = AdminState::try_from(DatanodeRow::decode(value)?.state);
                 self.ns.admin_states.insert(node, state.map_err(|unknown| Error::io(unknown.to_string()))?);

@@ -29,6 +29,7 @@ mod status;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod tree;
 mod walk;
 mod write;
@@ -46,7 +47,6 @@ use self::edit::Edit;
 pub use self::loader::Loader;
 pub use self::open_files::{Lease, OpenFile};
 pub use self::path::RESERVED;
-pub use self::permission::check_superuser;
 pub use self::recovery::Recovery;
 pub use self::status::{Entry, Listing, Status};
 pub use self::walk::{Summary, Visit, Walk};
@@ -65,6 +65,7 @@ pub struct Namespace {
     ids: ids::Ids,
     retries: retries::Retries,
     admin_states: BTreeMap<NodeId, AdminState>,
+    tokens: BTreeMap<u32, command::StoredToken>,
 }
 
 /// What commands have changed, in order, for the store and for the block map.
@@ -144,6 +145,7 @@ impl Default for Namespace {
             ids: Default::default(),
             retries: Default::default(),
             admin_states: Default::default(),
+            tokens: Default::default(),
         };
         namespace.tree.add(inode::Inode {
             id: tree::ROOT_ID,

@@ -1,7 +1,7 @@
 //! Who may do what: modes, ACLs, ownership and the sticky bit.
 
 use dfs_protocol::acl::{Access, AclKind, AclScope, symbolic_mode};
-use dfs_protocol::{Caller, Error, ErrorKind, Result};
+use dfs_protocol::{Caller, Error, ErrorKind, Result, not_superuser};
 
 use super::command::Actor;
 use super::path::Resolved;
@@ -37,7 +37,7 @@ impl Who<'_> {
         if self.superuser {
             return Ok(());
         }
-        Err(denied(format!("Access denied for user {}. Superuser privilege is required", self.user)))
+        Err(not_superuser(self.user))
     }
 
     fn owns(self, attributes: &Attributes) -> bool {
@@ -65,11 +65,6 @@ impl Who<'_> {
             None => mode_allows(0),
         }
     }
-}
-
-/// Refuses everyone but the superuser.
-pub fn check_superuser(caller: &Caller) -> Result<()> {
-    Who::from(caller).check_superuser()
 }
 
 impl Namespace {

@@ -25,6 +25,7 @@ pub enum Key {
     Lease(InodeId),
     Retry(u64),
     Datanode(NodeId),
+    Token(u32),
 }
 
 impl Key {
@@ -39,6 +40,7 @@ impl Key {
             Self::Lease(id) => numbered(6, id.0, &[]),
             Self::Retry(number) => numbered(7, number, &[]),
             Self::Datanode(node) => [&[8][..], node.0.as_bytes()].concat(),
+            Self::Token(id) => numbered(12, id.into(), &[]),
         }
     }
 
@@ -53,6 +55,7 @@ impl Key {
             [6, id @ ..] => Self::Lease(InodeId(number(id)?)),
             [7, retry @ ..] => Self::Retry(number(retry)?),
             [8, node @ ..] => Self::Datanode(NodeId(Uuid::from_slice(node).ok()?)),
+            [12, id @ ..] => Self::Token(number(id)?.try_into().ok()?),
             _ => return None,
         })
     }
@@ -188,6 +191,7 @@ impl Namespace {
                 RetryRow { call: retry.call.to_vec(), time: retry.time, outcome: retry.outcome }.encode_to_vec()
             }
             Key::Datanode(node) => DatanodeRow { state: (*self.admin_states.get(&node)?).into() }.encode_to_vec(),
+            Key::Token(id) => self.tokens.get(&id)?.encode_to_vec(),
         })
     }
 

@@ -79,6 +79,20 @@ impl TryFrom<&StoredAclEntry> for AclEntry {
     }
 }
 
+#[derive(Clone, PartialEq, Message)]
+pub struct StoredToken {
+    #[prost(uint32, tag = "1")]
+    pub id: u32,
+    #[prost(string, tag = "2")]
+    pub user: String,
+    #[prost(uint64, tag = "3")]
+    pub issued: u64,
+    #[prost(uint64, tag = "4")]
+    pub expires: u64,
+    #[prost(bool, tag = "5")]
+    pub jobs: bool,
+}
+
 /// An extended attribute.
 #[derive(Clone, PartialEq, Message)]
 pub struct XAttr {

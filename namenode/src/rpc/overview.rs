@@ -11,7 +11,7 @@ use super::writing::node_ids;
 use crate::admin::count_blocks;
 use crate::cluster::NodeStatus;
 use crate::namespace::limits::{PAGE, WALK_STEP};
-use crate::namespace::{AdminState, Namespace, OpenFile, check_superuser};
+use crate::namespace::{AdminState, Namespace, OpenFile};
 
 /// Hadoop's -1. Counting damaged blocks takes a scan, which is `fsck`'s job and too much for every `df`.
 const NOT_COUNTED: u64 = u64::MAX;
@@ -47,7 +47,7 @@ impl ClientService {
         call: &Call,
         _: GetReplicatedBlockStatsRequest,
     ) -> Result<GetReplicatedBlockStatsResponse> {
-        check_superuser(&call.caller)?;
+        call.caller.require_superuser()?;
         let counts = count_blocks(&self.gate.log, &self.cluster).await?;
         Ok(GetReplicatedBlockStatsResponse {
             low_redundancy: counts.under_replicated,
@@ -73,7 +73,7 @@ impl ClientService {
         call: &Call,
         request: GetDatanodeReportRequest,
     ) -> Result<GetDatanodeReportResponse> {
-        check_superuser(&call.caller)?;
+        call.caller.require_superuser()?;
         let wanted = |status: &NodeStatus, state| match DatanodeReportType::try_from(request.r#type) {
             Ok(DatanodeReportType::All) => true,
             Ok(DatanodeReportType::Live) => status.live,
@@ -93,7 +93,7 @@ impl ClientService {
         self.answer_nothing(call, ()).await?;
         let action = SafeModeAction::try_from(request.action).map_err(|unknown| Error::illegal(unknown.to_string()))?;
         if action != SafeModeAction::Get {
-            check_superuser(&call.caller)?;
+            call.caller.require_superuser()?;
             self.gate.set_safe_mode(action == SafeModeAction::Enter);
         }
         Ok(BoolResponse { result: self.gate.in_safe_mode() })
@@ -104,7 +104,7 @@ impl ClientService {
         call: &Call,
         request: ListOpenFilesRequest,
     ) -> Result<ListOpenFilesResponse> {
-        check_superuser(&call.caller)?;
+        call.caller.require_superuser()?;
         let all = request.types.is_empty() || request.types().any(|kind| kind == OpenFilesType::AllOpenFiles);
         let (mut entries, mut after) = (Vec::new(), Some(InodeId(request.id.max(0).cast_unsigned())));
         while let Some(from) = after.filter(|_| entries.len() < PAGE) {
@@ -125,7 +125,7 @@ impl ClientService {
         call: &Call,
         request: ListCorruptFileBlocksRequest,
     ) -> Result<ListCorruptFileBlocksResponse> {
-        check_superuser(&call.caller)?;
+        call.caller.require_superuser()?;
         // The cookie is the last block that was looked at.
         let (mut files, mut after) = (Vec::new(), BlockId(request.cookie().parse().unwrap_or(0)));
         while files.len() < PAGE {

@@ -1,18 +1,20 @@
 //! The one listener: every port of a node answers Hadoop RPC, data transfer and HTTP, told apart by the first byte.
+//! With a certificate, it answers each of them inside TLS too.
 
 mod http;
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::io::AsyncBufReadExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::rpc::{self, RpcService};
-use crate::trust::Accounts;
-use crate::{Config, Context, Error, Peer, Result};
+use crate::{Context, Error, Guard, Peer, Result, tls};
 
 /// The RPC and HTTP connections that a node holds at once. One more is closed at once.
 const MAX_CONNECTIONS: usize = 16_384;
@@ -40,27 +42,39 @@ pub struct Services {
 #[derive(Debug)]
 pub struct Listener {
     sockets: Vec<TcpListener>,
-    address: SocketAddr,
-    accounts: Arc<Accounts>,
+    bound: Vec<SocketAddr>,
+    guard: Guard,
 }
 
 impl Listener {
-    /// Binds each `HOST:PORT`, all of which must be on loopback. Port 0 takes a free port.
-    pub fn bind(addresses: &[impl AsRef<str>], config: &Config) -> Result<Self> {
+    /// Binds each `HOST:PORT`. Port 0 takes a free port.
+    pub fn bind(addresses: &[impl AsRef<str>], guard: &Guard) -> Result<Self> {
         let sockets = (addresses.iter().map(AsRef::as_ref))
             .map(|address| bind(address).about(format_args!("cannot listen on {address}")))
             .collect::<Result<Vec<_>>>()?;
-        let address = sockets.first().ok_or_else(|| Error::illegal("no address to listen on"))?.local_addr()?;
-        Ok(Self { sockets, address, accounts: Arc::new(Accounts::new(config)?) })
+        match sockets.iter().map(TcpListener::local_addr).collect::<Result<Vec<_>, _>>()? {
+            none if none.is_empty() => Err(Error::illegal("no address to listen on")),
+            bound => Ok(Self { sockets, bound, guard: guard.clone() }),
+        }
     }
 
-    /// The first address, with the port that it got.
+    /// Each address, with the port that it got.
+    pub fn bound(&self) -> &[SocketAddr] {
+        &self.bound
+    }
+
+    /// Where this machine dials the first address.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        match self.bound[0] {
+            SocketAddr::V4(any) if any.ip().is_unspecified() => (Ipv4Addr::LOCALHOST, any.port()).into(),
+            SocketAddr::V6(any) if any.ip().is_unspecified() => (Ipv6Addr::LOCALHOST, any.port()).into(),
+            address => address,
+        }
     }
 
     /// Answers connections until `shutdown` is cancelled, and then closes them.
     pub async fn serve(self, services: Services, shutdown: CancellationToken) {
+        tracing::debug!("{} serves {:?}", self.address(), services.http);
         let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let ports = self.sockets.iter().map(async |socket| {
             loop {
@@ -76,7 +90,7 @@ impl Listener {
                     tracing::warn!("refused {from}: this node holds its limit of {MAX_CONNECTIONS} connections");
                     continue;
                 };
-                let connection = answer(stream, from, services.clone(), self.accounts.clone());
+                let connection = answer(stream, from, services.clone(), self.guard.clone());
                 tokio::spawn(shutdown.clone().run_until_cancelled_owned(async move {
                     if let Err(error) = connection.await {
                         tracing::debug!("closed the connection from {from}: {error}");
@@ -96,23 +110,39 @@ pub fn resolve(address: &str) -> Result<SocketAddr> {
 
 fn bind(address: &str) -> Result<TcpListener> {
     let address = resolve(address)?;
-    if !address.ip().is_loopback() {
-        return Err(Error::illegal("dfs listens on loopback addresses only, such as 127.0.0.1"));
-    }
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     Ok(socket.listen(BACKLOG)?)
 }
 
-async fn answer(stream: TcpStream, from: SocketAddr, services: Services, accounts: Arc<Accounts>) -> Result<()> {
+async fn answer(stream: TcpStream, from: SocketAddr, services: Services, guard: Guard) -> Result<()> {
     stream.set_nodelay(true)?;
+    let silent = |_| Error::io("it sent nothing");
     let mut first = [0xff];
-    let peeked = tokio::time::timeout(FIRST_BYTE_TIMEOUT, stream.peek(&mut first)).await;
-    peeked.map_err(|_| Error::io("it sent nothing"))??;
-    let local = stream.local_addr()?;
-    let peer = || Peer::identify(from, local, accounts.clone());
-    match (first[0], services.transfer) {
+    timeout(FIRST_BYTE_TIMEOUT, stream.peek(&mut first)).await.map_err(silent)??;
+    // A socket on `[::]` shows IPv4 peers in IPv6's clothes.
+    let [from, local] = [from, stream.local_addr()?].map(|end| SocketAddr::new(end.ip().to_canonical(), end.port()));
+    let peer = |secure| Peer::identify(from, local, secure, guard.clone());
+    let (Some(certificate), tls::FIRST_BYTE) = (guard.tls(), first[0]) else {
+        return dispatch(first[0], stream, || peer(false), services).await;
+    };
+    let opening = async {
+        let mut stream = certificate.accept(stream).await?;
+        Ok::<_, Error>((stream.fill_buf().await?.first().copied().unwrap_or(0xff), stream))
+    };
+    match timeout(FIRST_BYTE_TIMEOUT, Box::pin(opening)).await.map_err(silent)?? {
+        (b'A'..=b'Z', stream) => Box::pin(http::serve(stream, peer(true)?, services.http)).await,
+        (first, stream) => {
+            let (plain, carrier) = tls::bridge(stream)?;
+            let both = async { tokio::join!(dispatch(first, plain, || peer(true), services), carrier).0 };
+            Box::pin(both).await
+        }
+    }
+}
+
+async fn dispatch(first: u8, stream: TcpStream, peer: impl Fn() -> Result<Peer>, services: Services) -> Result<()> {
+    match (first, services.transfer) {
         // Each op carries a block token, so who owns the socket does not matter.
         (0, Some(transfer)) => {
             let stream = stream.into_std()?;
@@ -120,8 +150,8 @@ async fn answer(stream: TcpStream, from: SocketAddr, services: Services, account
             transfer.accept(stream);
             Ok(())
         }
-        (b'h', _) => rpc::serve(stream, peer(), &*services.rpc).await,
-        (b'A'..=b'Z', _) => http::serve(stream, peer(), services.http).await,
+        (b'h', _) => rpc::serve(stream, peer()?, &*services.rpc).await,
+        (b'A'..=b'Z', _) => http::serve(stream, peer()?, services.http).await,
         _ => Err(Error::io("it speaks no protocol that this node knows")),
     }
 }

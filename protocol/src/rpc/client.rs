@@ -1,6 +1,5 @@
 //! Calls one RPC server, connecting whenever there is no connection. Retrying is the caller's business.
 
-use std::fmt;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
@@ -8,9 +7,9 @@ use prost::Message;
 use tokio::sync::Mutex;
 
 use super::connection::Connection;
-use super::{Method, frame};
-use crate::proto::{self, MethodHeader};
-use crate::{Error, ErrorKind, Result, delimited, os_user};
+use super::{Credentials, Method, frame};
+use crate::proto::MethodHeader;
+use crate::{Error, ErrorKind, Result, delimited};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -19,32 +18,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct CallId {
     pub client: [u8; 16],
     pub call: i32,
-}
-
-/// Whom a client says it is.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Credentials {
-    pub user: String,
-    /// Shown by SASL, unless its identifier is empty.
-    pub token: Option<proto::Token>,
-}
-
-impl Credentials {
-    /// The named user, with no token.
-    pub fn user(name: impl Into<String>) -> Self {
-        Self { user: name.into(), token: None }
-    }
-
-    /// `$HADOOP_USER_NAME`, or else the OS user of this process.
-    pub fn from_env() -> Self {
-        Self::user(std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty()).unwrap_or_else(os_user))
-    }
-}
-
-impl fmt::Debug for Credentials {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Credentials").field("user", &self.user).finish_non_exhaustive()
-    }
 }
 
 /// A client of one server. Any number of calls share its one connection.

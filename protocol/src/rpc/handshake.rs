@@ -12,6 +12,8 @@ use super::{Credentials, TokenAuthority, sasl};
 use crate::proto::{ConnectionContext, RpcRequestHeader, RpcSasl, SaslAuth, SaslState, UserInformation};
 use crate::{Caller, Error, ErrorKind, Peer, Result, delimited};
 
+const SIMPLE: &str = "SIMPLE";
+
 /// Both directions of a connection.
 pub(super) struct Link {
     pub(super) frames: Frames<OwnedReadHalf>,
@@ -20,6 +22,7 @@ pub(super) struct Link {
 
 /// Who is at the other end, for as long as the connection lasts.
 pub(super) struct Identity {
+    pub(super) peer: Peer,
     pub(super) caller: Arc<Caller>,
     pub(super) token: Option<Bytes>,
 }
@@ -38,33 +41,41 @@ impl Link {
     pub(super) async fn accept(
         &mut self,
         preamble: [u8; 7],
-        peer: Result<Peer>,
+        peer: Peer,
         tokens: Option<&dyn TokenAuthority>,
     ) -> Result<Identity> {
         let token = match preamble {
             [magic @ .., _, AUTH_NONE] if magic == MAGIC => None,
-            [magic @ .., _, AUTH_SASL] if magic == MAGIC => self.challenge(tokens).await?,
+            [magic @ .., _, AUTH_SASL] if magic == MAGIC => {
+                let password = |id: &[u8]| tokens.map_or_else(|| peer.guard().password(id), |own| own.password(id));
+                self.challenge(password).await?
+            }
             _ => return Err(Error::io("this is not version 9 of Hadoop RPC")),
         };
         let context: ConnectionContext = self.expect(CONTEXT_ID).await?;
-        let caller = match token {
-            Some(_) => Arc::default(),
-            None => peer?.caller(context.user.and_then(|user| user.effective_user).as_deref())?,
+        let (peer, caller) = match (&token, tokens) {
+            (Some(_), Some(_)) => (peer, Arc::default()),
+            (Some(identifier), None) => peer.holding(identifier)?,
+            (None, _) => {
+                (peer.clone(), peer.file_caller(context.user.and_then(|user| user.effective_user).as_deref())?)
+            }
         };
-        Ok(Identity { caller, token })
+        Ok(Identity { peer, caller, token })
     }
 
-    /// The identifier of the token that the client proves it holds. A service without tokens waves the client on.
-    async fn challenge(&mut self, tokens: Option<&dyn TokenAuthority>) -> Result<Option<Bytes>> {
+    /// The identifier of the token that the client proves it holds, unless it has none for this server.
+    async fn challenge(&mut self, password_of: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<Option<Bytes>> {
         self.expect::<RpcSasl>(SASL_ID).await?;
-        let Some(tokens) = tokens else {
-            self.reply(step(SaslState::Success, None, vec![])).await?;
-            return Ok(None);
-        };
         let nonce = sasl::nonce()?;
-        self.reply(step(SaslState::Negotiate, None, token_auth(Some(sasl::challenge(&nonce))))).await?;
+        // Java starts SASL if it holds any token at all, even another cluster's, and then needs a way to go without.
+        let mut offer = token_auth(Some(sasl::challenge(&nonce)));
+        offer.push(SaslAuth { method: SIMPLE.into(), ..Default::default() });
+        self.reply(step(SaslState::Negotiate, None, offer)).await?;
         let response: RpcSasl = self.expect(SASL_ID).await?;
-        let (identifier, proof) = sasl::verify(response.token(), &nonce, |identifier| tokens.password(identifier))?;
+        if response.auths.first().is_some_and(|chosen| chosen.method == SIMPLE) {
+            return Ok(None);
+        }
+        let (identifier, proof) = sasl::verify(response.token(), &nonce, password_of)?;
         self.reply(step(SaslState::Success, Some(proof), vec![])).await?;
         Ok(Some(identifier.into()))
     }
@@ -87,12 +98,13 @@ impl Link {
 /// The client's end.
 impl Link {
     pub(super) async fn open(&mut self, client: &[u8], protocol: &str, credentials: &Credentials) -> Result<()> {
-        let token = credentials.token.as_ref().filter(|token| !token.identifier.is_empty());
+        let token = credentials.rpc_token();
         let mut out = [&MAGIC[..], &[0, if token.is_some() { AUTH_SASL } else { AUTH_NONE }]].concat();
         let mut user = Some(UserInformation { effective_user: Some(credentials.user.clone()), real_user: None });
-        if let Some(token) = token {
+        if let Some(token) = &token {
             let offer = self.exchange(&mut out, step(SaslState::Negotiate, None, vec![])).await?;
-            if offer.state() != SaslState::Success {
+            // HDFS without security waves a client on. A node takes nothing less than proof of the secret.
+            if offer.state() != SaslState::Success || credentials.guard().is_some() {
                 let refused = |cause| Error::new(ErrorKind::AccessControl, cause);
                 let auth = offer.auths.iter().find(|auth| auth.method == "TOKEN");
                 let auth = auth.ok_or_else(|| refused("the server takes no tokens"))?;

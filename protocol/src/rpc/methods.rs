@@ -19,6 +19,9 @@ pub trait Method: Message + Default {
 
 macro_rules! methods {
     ($($name:literal: $request:ident -> $response:ident,)*) => {
+        /// The name of every method.
+        pub const METHODS: &[&str] = &[$($name),*];
+
         $(impl Method for $request {
             const NAME: &'static str = $name;
             type Response = $response;

@@ -7,8 +7,10 @@ mod handshake;
 mod methods;
 mod sasl;
 mod server;
+mod subject;
 
-pub use client::{CallId, Credentials, RpcClient};
-pub use methods::{DATANODE_PROTOCOL, Method, NAMENODE_PROTOCOL};
+pub use crate::trust::Credentials;
+pub use client::{CallId, RpcClient};
+pub use methods::{DATANODE_PROTOCOL, METHODS, Method, NAMENODE_PROTOCOL};
 pub(crate) use server::serve;
 pub use server::{Call, RpcService, TokenAuthority};

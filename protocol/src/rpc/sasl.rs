@@ -96,7 +96,7 @@ pub(super) fn verify(
     let exchange = Exchange { user, realm: REALM, password, nonce, client_nonce, uri };
     match exchange.client_proof().as_bytes().ct_eq(fields.get("response")?.as_bytes()).into() {
         true => Ok((identifier, exchange.server_proof().into_bytes())),
-        false => Err(invalid("the token was not issued by this cluster")),
+        false => Err(crate::token::foreign()),
     }
 }
 

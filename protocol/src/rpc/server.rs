@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::frame::{self, Frames, MAX_REQUEST_LEN, PING_ID};
 use super::handshake::{Identity, Link};
+use super::subject::Subject;
 use super::{CallId, Method};
 use crate::proto::{MethodHeader, RpcRequestHeader, RpcStatus};
 use crate::{Caller, Error, ErrorKind, Peer, Result};
@@ -30,7 +31,7 @@ const LINGER: Duration = Duration::from_secs(2);
 /// One call, as a service gets it.
 #[derive(Clone, Debug)]
 pub struct Call {
-    /// Nameless and without rights on a connection that showed a [`token`](Self::token).
+    /// Nameless and without rights on a connection that showed a token of the service's [own](RpcService::tokens).
     pub caller: Arc<Caller>,
     /// The identifier of the token whose password the client proved it knows.
     pub token: Option<Bytes>,
@@ -62,7 +63,7 @@ pub trait RpcService: Send + Sync {
     /// connection's other calls, so it must not block.
     fn call(&self, call: Call) -> BoxFuture<'_, Result<Vec<u8>>>;
 
-    /// The judge of tokens, if this service takes any.
+    /// The judge of tokens, if this service takes a kind of its own instead of users' tokens.
     fn tokens(&self) -> Option<&dyn TokenAuthority> {
         None
     }
@@ -79,13 +80,11 @@ type Answer<'a> = BoxFuture<'a, (i32, Result<Vec<u8>>)>;
 struct Session<'a> {
     service: &'a dyn RpcService,
     identity: Identity,
-    from: SocketAddr,
     calls: FuturesUnordered<Answer<'a>>,
     unsent: Vec<u8>,
 }
 
-pub(crate) async fn serve(stream: TcpStream, peer: Result<Peer>, service: &dyn RpcService) -> Result<()> {
-    let from = stream.peer_addr()?;
+pub(crate) async fn serve(stream: TcpStream, peer: Peer, service: &dyn RpcService) -> Result<()> {
     let (mut input, output) = stream.into_split();
     let slow = |_| Error::io("the handshake took too long");
     let mut preamble = [0; 7];
@@ -93,7 +92,7 @@ pub(crate) async fn serve(stream: TcpStream, peer: Result<Peer>, service: &dyn R
     let mut link = Link { frames: Frames::new(input, MAX_REQUEST_LEN), output };
     let (error, mut unsent) = match timeout(HANDSHAKE_TIMEOUT, link.accept(preamble, peer, service.tokens())).await {
         Ok(Ok(identity)) => {
-            let mut session = Session { service, identity, from, calls: FuturesUnordered::new(), unsent: Vec::new() };
+            let mut session = Session { service, identity, calls: FuturesUnordered::new(), unsent: Vec::new() };
             let Err(error) = session.run(&mut link).await;
             while let Some(answer) = session.calls.next().await {
                 session.queue(answer);
@@ -159,12 +158,23 @@ impl Session<'_> {
         let call = Call {
             caller: self.identity.caller.clone(),
             token: self.identity.token.clone(),
-            from: self.from,
+            from: self.identity.peer.address(),
             id: client_id.try_into().ok().map(|client| CallId { client, call: call_id }),
             method,
             body: frame::take_bytes(&mut frame)?,
         };
-        self.calls.push(self.service.call(call).map(move |outcome| (call_id, outcome)).boxed());
+        let Identity { peer, caller, .. } = &self.identity;
+        let subject = Subject::of(&call, peer);
+        let answer = match peer.require_current().and_then(|()| subject.check(peer, &call)) {
+            Ok(()) => self.service.call(call),
+            Err(refusal) => std::future::ready(Err(refusal)).boxed(),
+        };
+        let witness = subject.is_audited().then(|| (peer.clone(), caller.clone()));
+        let conclude = move |outcome: Result<Vec<u8>>| {
+            witness.inspect(|(peer, caller)| subject.record(peer, caller, &outcome));
+            (call_id, outcome)
+        };
+        self.calls.push(answer.map(conclude).boxed());
         Ok(())
     }
 

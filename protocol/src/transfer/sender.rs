@@ -5,24 +5,24 @@ use std::io::{self, IoSlice};
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, Interest};
-use tokio::net::{TcpStream, ToSocketAddrs};
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::{HEARTBEAT_SEQNO, Op, PacketHeader};
 use crate::checksum::Checksum;
 use crate::proto::{BlockOpResponse, OpWriteBlock, PipelineAck, Status};
-use crate::{Error, ErrorKind, Result, delimited};
+use crate::{Error, ErrorKind, Result, Tls, delimited, tls};
 
 /// The most packets that may be in flight at once.
 pub const WINDOW: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Opens a data-transfer connection.
-pub async fn connect(address: impl ToSocketAddrs) -> Result<TcpStream> {
+pub async fn connect(address: &str, tls: Option<&Tls>) -> Result<TcpStream> {
     let connecting = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await;
     let stream = connecting.map_err(|_| Error::new(ErrorKind::Unreachable, "Connection timed out"))??;
     stream.set_nodelay(true)?;
-    Ok(stream)
+    tls::secure(stream, address, tls).await
 }
 
 /// A packet to send. It comes back once acknowledged, so that its buffers can be filled again.
@@ -228,7 +228,7 @@ mod tests {
     /// A pipeline of two, which answers each packet as `verdict` says and returns the data that it got.
     async fn pipeline(verdict: fn(i64) -> Vec<Status>) -> (Sender, std::thread::JoinHandle<Vec<u8>>) {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let stream = connect(listener.local_addr().unwrap()).await.unwrap();
+        let stream = connect(&listener.local_addr().unwrap().to_string(), None).await.unwrap();
         let node = std::thread::spawn(move || {
             let (mut socket, _) = listener.accept().unwrap();
             Op::read(&mut socket).unwrap();

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use super::secret::sign;
@@ -21,7 +20,7 @@ pub enum BlockAccess {
 }
 
 /// The key with which namenodes sign block tokens and datanodes check them.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct BlockKey([u8; 32]);
 
 impl BlockKey {

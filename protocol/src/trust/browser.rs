@@ -11,22 +11,30 @@ use crate::{Error, ErrorKind, Result};
 
 const PROXY_HEADERS: [&str; 5] = ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
 
-pub(crate) fn refuse_relayed(headers: &HeaderMap) -> Result<()> {
-    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let host = header("host");
-    let cause = if PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
-        "it came through a proxy"
-    } else if host.is_some_and(|host| !is_loopback(host)) {
-        // A page can point its own name at 127.0.0.1, and then passes for the same origin.
-        "its Host is not localhost or a loopback address"
-    } else if header("origin").is_some_and(|origin| host.is_none() || origin.strip_prefix("http://") != host)
-        || header("sec-fetch-site").is_some_and(|site| !matches!(site, "none" | "same-origin"))
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+/// Why the owner of the socket may not be the author of the request.
+pub(super) fn relayed(headers: &HeaderMap) -> Option<&'static str> {
+    if PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
+        return Some("it came through a proxy");
+    }
+    // A page can point its own name at 127.0.0.1, and then passes for the same origin.
+    header(headers, "host").filter(|host| !is_loopback(host)).map(|_| "its Host is not localhost or a loopback address")
+}
+
+/// A page must not borrow what its browser adds to every request: the OS user, or a saved password.
+pub(crate) fn refuse_other_sites(headers: &HeaderMap) -> Result<()> {
+    let is_ours =
+        |origin: &str| origin.split_once("://").is_some_and(|(_, host)| Some(host) == header(headers, "host"));
+    if header(headers, "origin").is_none_or(is_ours)
+        && matches!(header(headers, "sec-fetch-site"), None | Some("none" | "same-origin"))
     {
-        "a browser sent it from another site"
-    } else {
         return Ok(());
-    };
-    Err(Error::new(ErrorKind::AccessControl, format!("this request is not from a local user: {cause}")))
+    }
+    let message = "this request is not from a local user: a browser sent it from another site";
+    Err(Error::new(ErrorKind::AccessControl, message))
 }
 
 fn is_loopback(host: &str) -> bool {
@@ -44,7 +52,7 @@ mod tests {
         let mut headers = HeaderMap::new();
         headers.insert("host", "localhost:9870".parse().unwrap());
         headers.insert(name, value.parse().unwrap());
-        refuse_relayed(&headers).is_ok()
+        refuse_other_sites(&headers).is_ok() && relayed(&headers).is_none()
     }
 
     #[test]

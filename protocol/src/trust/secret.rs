@@ -1,9 +1,12 @@
 //! The cluster's secret, from which its keys are derived.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use crate::{BlockKey, Context, Error, Result, write_synced};
@@ -11,24 +14,51 @@ use crate::{BlockKey, Context, Error, Result, write_synced};
 const MIN_LEN: usize = 32;
 
 /// Random bytes that only the cluster's nodes know.
-#[derive(Clone)]
-pub struct Secret(Vec<u8>);
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Secret(Arc<[u8]>);
 
 impl Secret {
+    /// A new secret, which is text so that it can be pasted.
+    pub fn random() -> Result<Self> {
+        Ok(Self(hex::encode(random_bytes::<MIN_LEN>()?).as_bytes().into()))
+    }
+
+    /// The secret in `file`. Blanks and line ends around it do not count.
+    pub fn load(file: &Path) -> Result<Self> {
+        let about = format!("the secret file {}", file.display());
+        let bytes = fs::read(file).about(&about)?;
+        if fs::metadata(file).about(&about)?.permissions().mode() & 0o077 != 0 {
+            tracing::warn!("other users can read {about}, and with it act as the superuser; run `chmod 600` on it");
+        }
+        // Of 32 random bytes, the first or last may happen to be a blank.
+        let trimmed = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        match bytes.len() >= MIN_LEN && trimmed.len() >= MIN_LEN - 4 {
+            true => Ok(Self(trimmed.into())),
+            false => Err(Error::illegal(format!("{about}: a secret needs at least {MIN_LEN} bytes"))),
+        }
+    }
+
     /// The secret in `file`, which is first filled with a new one if it does not exist.
     pub fn load_or_create(file: &Path) -> Result<Self> {
         if !file.try_exists().about(file.display())? {
-            write_synced(file, hex::encode(random_bytes::<MIN_LEN>()?).as_bytes())?;
+            Self::random()?.save(file)?;
         }
-        match fs::read(file).about(file.display())? {
-            bytes if bytes.len() >= MIN_LEN => Ok(Self(bytes)),
-            _ => Err(Error::illegal(format!("{}: a secret needs at least {MIN_LEN} bytes", file.display()))),
-        }
+        Self::load(file)
+    }
+
+    /// Replaces `file` with one that only its owner can read.
+    pub fn save(&self, file: &Path) -> Result<()> {
+        write_synced(file, &self.0)
     }
 
     /// The key that signs block tokens.
     pub fn block_key(&self) -> BlockKey {
         BlockKey::from(sign(&self.0, b"block tokens"))
+    }
+
+    /// Signs with a key that serves this purpose only.
+    pub(super) fn sign(&self, purpose: &str, message: &[u8]) -> [u8; 32] {
+        sign(&sign(&self.0, purpose.as_bytes()), message)
     }
 }
 

@@ -15,7 +15,7 @@ const REQUEST: usize = 56;
 const REPLY: usize = 72;
 
 /// The uid of the socket at `peer` that is connected to `local`, or `None` if no process holds one.
-pub(super) fn socket_owner(peer: SocketAddr, local: SocketAddr) -> io::Result<Option<u32>> {
+pub(crate) fn socket_owner(peer: SocketAddr, local: SocketAddr) -> io::Result<Option<u32>> {
     let diag = Some(netlink::SOCK_DIAG);
     let socket = rustix::net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, diag)?;
     rustix::net::send(&socket, &request(peer, local), SendFlags::empty())?;

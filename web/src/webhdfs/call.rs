@@ -26,8 +26,8 @@ const MISSING_FEATURES: [(&str, &str); 10] = [
     ("ECCODECS", "erasure coding"),
     ("SYMLINK", "symbolic links"),
     ("LINKTARGET", "symbolic links"),
-    ("RENEWDELEGATIONTOKEN", "delegation tokens"),
-    ("CANCELDELEGATIONTOKEN", "delegation tokens"),
+    ("RENEWDELEGATIONTOKEN", "this way to manage tokens; use `dfs token`"),
+    ("CANCELDELEGATIONTOKEN", "this way to manage tokens; use `dfs token`"),
     ("GET_BLOCK_LOCATIONS", "the private form of GETFILEBLOCKLOCATIONS"),
 ];
 
@@ -39,39 +39,41 @@ pub(super) struct Call {
     pub op: String,
     pub path: String,
     pub params: Params,
-    host: String,
+    /// The scheme and the host that the request came by.
+    origin: String,
 }
 
 impl Call {
     pub(super) fn new(fs: &FileSystem, peer: &Peer, head: &Parts) -> Result<Self> {
         let params = Params::parse(head.uri.query().unwrap_or_default())?;
-        if params.get("delegation").is_some() {
-            return Err(Error::new(ErrorKind::InvalidToken, "dfs does not support delegation tokens"));
-        }
-        let mut caller = peer.caller(params.get("user.name"))?;
-        if let Some(other) = params.get("doas").filter(|other| *other != caller.user) {
-            if !caller.superuser {
-                let message = format!("User: {} is not allowed to impersonate {other}", caller.user);
-                return Err(Error::new(ErrorKind::AccessControl, message));
-            }
-            caller = peer.caller(Some(other))?;
+        let mut caller = peer.file_caller(params.get("user.name"))?;
+        if let Some(other) = params.get("doas") {
+            caller = peer.impersonate(&caller, other)?;
         }
         let host = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
-        Ok(Self {
+        let call = Self {
             fs: fs.as_user(&caller.user),
             method: head.method.clone(),
             op: params.require("op")?.to_ascii_uppercase(),
             path: fs.resolve(&format!("/{}", decode(head.uri.path().strip_prefix(PREFIX).unwrap_or_default())?))?,
-            host: host.or(fs.namenodes().next()).unwrap_or_default().to_owned(),
+            origin: format!("{}://{}", peer.scheme(), host.or(fs.namenodes().next()).unwrap_or_default()),
             params,
-        })
+        };
+        // The namenode hears these calls from a node, and cannot tell that the sender's name was only believed.
+        if peer.is_believed() {
+            let others = ["destination", "sources"].iter().filter_map(|name| call.params.get(name));
+            for path in others.flat_map(|list| list.split(',').chain([list])).chain([call.path.as_str()]) {
+                peer.check_path(&caller, &call.fs.resolve(path)?, call.op == "RENAME")?;
+            }
+        }
+        Ok(call)
     }
 
     /// Sends the client to the second step, which is this request again with [`DATA`] set.
     pub(super) fn redirect(&self) -> Result<Response> {
         let kept = self.params.0.iter().filter(|(name, _)| !["op", "noredirect", DATA].contains(&name.as_str()));
         let query: String = kept.map(|(name, value)| format!("&{}={}", encode(name), encode(value))).collect();
-        let url = format!("http://{}{PREFIX}{}?op={}{query}&{DATA}=true", self.host, encode(&self.path), self.op);
+        let url = format!("{}{PREFIX}{}?op={}{query}&{DATA}=true", self.origin, encode(&self.path), self.op);
         Ok(match self.params.flag("noredirect", false)? {
             true => Json(json!({ "Location": url })).into_response(),
             false => (StatusCode::TEMPORARY_REDIRECT, [(header::LOCATION, url)]).into_response(),

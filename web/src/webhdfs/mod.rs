@@ -15,12 +15,12 @@ use axum::response::Response;
 use axum::routing::any;
 use call::{Call, PREFIX};
 use dfs_client::{Credentials, FileSystem};
-use dfs_protocol::{Config, Error, ErrorKind, Peer, Result, os_user};
+use dfs_protocol::{Config, Error, ErrorKind, Peer, Result};
 use upload::Upload;
 
-/// The routes under `/webhdfs/v1`, for the namenode at `namenode`. This process must run as that namenode's OS user.
-pub fn routes(namenode: &str, config: &Config) -> Result<Router> {
-    let fs = FileSystem::new(Some(namenode), config, Credentials::user(os_user()))?;
+/// The routes under `/webhdfs/v1`, for the namenode at `namenode`. `node` lets it act as each request's sender.
+pub fn routes(namenode: &str, config: &Config, node: Credentials) -> Result<Router> {
+    let fs = FileSystem::new(Some(namenode), config, node)?;
     let paths = [PREFIX.to_owned(), format!("{PREFIX}/"), format!("{PREFIX}/{{*path}}")];
     Ok(paths.iter().fold(Router::new(), |router, path| router.route(path, any(serve))).with_state(fs))
 }

@@ -1,18 +1,17 @@
 //! HTTP between nodes and from our own commands, with errors that keep their kind across it.
 
-use std::time::Duration;
+mod client;
+mod extract;
 
 use axum::Json;
-use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
-use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Peer, Result};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+pub use self::client::{Client, client};
+pub(crate) use self::extract::parameter;
+pub use self::extract::{FromNode, Superuser, User};
+use crate::{Error, ErrorKind, Result};
 
 /// Hadoop's JSON form of an error, which every route of ours uses.
 #[derive(Serialize, Deserialize)]
@@ -51,15 +50,6 @@ impl IntoResponse for Error {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Peer {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let peer = parts.extensions.get::<Self>().cloned();
-        peer.ok_or_else(|| Error::new(ErrorKind::AccessControl, "the caller is not known"))
-    }
-}
-
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let server = error.url().map_or("the server", |url| url.authority());
@@ -73,13 +63,7 @@ impl From<reqwest::Error> for Error {
     }
 }
 
-/// A client for the cluster's own routes. It pools connections, so keep it. It never goes through a proxy.
-pub fn client() -> reqwest::Client {
-    let builder = reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT);
-    builder.redirect(reqwest::redirect::Policy::none()).build().expect("a client without TLS has nothing to fail on")
-}
-
-/// Sends a request, and turns a refusal back into the [`Error`] that the server gave.
+/// Sends a request as it stands, and turns a refusal back into the [`Error`] that the server gave.
 pub async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
     let response = request.send().await?;
     let status = response.status();
@@ -94,9 +78,4 @@ pub async fn send(request: reqwest::RequestBuilder) -> Result<reqwest::Response>
         }
         Err(_) => Error::io(format!("{server} answered {status}: {}", text.lines().next().unwrap_or_default())),
     })
-}
-
-/// Sends a request and decodes its JSON answer.
-pub async fn json<T: DeserializeOwned>(request: reqwest::RequestBuilder) -> Result<T> {
-    Ok(serde_json::from_slice(&send(request).await?.bytes().await?)?)
 }

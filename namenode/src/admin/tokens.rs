@@ -1,0 +1,102 @@
+//! Creates, lists, renews and revokes tokens, and tells the listener which are still good.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::routing::{delete, get, post};
+use axum::{Json, Router};
+use dfs_protocol::http::{Superuser, User};
+use dfs_protocol::token::{Application, Grant, Issued, Lifetime, ROUTE};
+use dfs_protocol::{Caller, Error, Guard, Result, TokenRegistry, check_user_name, now_ms};
+
+use crate::log::Log;
+use crate::namespace::Command;
+use crate::namespace::command::{Op, StoredToken};
+
+const MAX_TTL_DAYS: u64 = 36_500;
+
+pub struct Tokens {
+    pub log: Log,
+    pub guard: Guard,
+    /// Each `HOST:PORT` at which clients may know this namenode.
+    pub names: Vec<String>,
+}
+
+impl TokenRegistry for Tokens {
+    fn grant(&self, id: u32) -> Option<Grant> {
+        self.log.local(|namespace| namespace.token(id).ok())
+    }
+
+    fn leads(&self) -> bool {
+        self.log.leadership().borrow().is_some()
+    }
+}
+
+impl Tokens {
+    /// The guard judges tokens for as long as these routes last.
+    pub fn routes(self) -> Router {
+        let tokens = Arc::new(self);
+        tokens.guard.consult(Arc::<Self>::downgrade(&tokens));
+        Router::new()
+            .route(ROUTE, get(list).post(create))
+            .route(&format!("{ROUTE}/{{id}}"), delete(revoke))
+            .route(&format!("{ROUTE}/{{id}}/renew"), post(renew))
+            .with_state(tokens)
+    }
+
+    /// Safe mode does not stop this: a token that has leaked must be revocable at any time.
+    async fn change(&self, caller: &Caller, op: Op) -> Result<()> {
+        self.log.propose(Command::new(caller, op, now_ms())).await.map(drop)
+    }
+}
+
+type Shared = State<Arc<Tokens>>;
+
+fn expiry(Lifetime { ttl_ms }: Lifetime) -> Result<u64> {
+    match (1..=MAX_TTL_DAYS * 86_400_000).contains(&ttl_ms) {
+        true => Ok(now_ms() + ttl_ms),
+        false => Err(Error::illegal(format!("a token lasts from 1 ms to {MAX_TTL_DAYS} days"))),
+    }
+}
+
+async fn create(
+    State(tokens): Shared,
+    Superuser(caller): Superuser,
+    Json(Application { user, jobs, lifetime }): Json<Application>,
+) -> Result<(StatusCode, Json<Issued>)> {
+    check_user_name(&user).map_err(|error| Error::illegal(error.message()))?;
+    // Java reads the id as a signed number.
+    let token = StoredToken { id: fastrand::u32(1..1 << 31), user, issued: now_ms(), expires: expiry(lifetime)?, jobs };
+    let grant = Grant::from(&token);
+    tokens.change(&caller, Op::IssueToken(token)).await?;
+    let token = tokens.guard.issue(grant.clone())?.to_url();
+    Ok((StatusCode::CREATED, Json(Issued { grant, token, services: tokens.names.clone() })))
+}
+
+async fn list(State(tokens): Shared, User(caller): User) -> Result<Json<Vec<Grant>>> {
+    let visible = |grant: &Grant| caller.superuser || grant.user == caller.user;
+    let mut grants: Vec<_> = tokens.log.read(|namespace| namespace.tokens().filter(visible).collect()).await?;
+    grants.sort_by_key(|grant| grant.issued);
+    Ok(Json(grants))
+}
+
+/// Not for the holder, or a stolen token would never expire.
+async fn renew(
+    State(tokens): Shared,
+    Superuser(caller): Superuser,
+    Path(id): Path<u32>,
+    Json(lifetime): Json<Lifetime>,
+) -> Result<Json<Grant>> {
+    tokens
+        .change(&caller, Op::RenewToken(StoredToken { id, expires: expiry(lifetime)?, ..Default::default() }))
+        .await?;
+    tokens.log.read(|namespace| namespace.token(id)).await?.map(Json)
+}
+
+async fn revoke(State(tokens): Shared, User(caller): User, Path(id): Path<u32>) -> Result<()> {
+    if !tokens.log.read(|namespace| namespace.token(id).is_ok_and(|grant| grant.user == caller.user)).await? {
+        caller.require_superuser()?;
+    }
+    tokens.change(&caller, Op::RevokeToken(id)).await
+}

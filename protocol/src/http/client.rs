@@ -1,0 +1,100 @@
+//! Calls the cluster's own routes with a user's or a node's credentials.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use hyper_util::client::legacy::connect::HttpInfo;
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+
+use crate::rpc::Credentials;
+use crate::trust::node_proof::{self, Proof};
+use crate::trust::socket_owner;
+use crate::{Guard, Result, Tls};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A client that shows nothing and has no TLS. It never goes through a proxy or follows a redirect.
+pub fn client() -> reqwest::Client {
+    connector(&Tls::trusting_nobody())
+}
+
+fn connector(tls: &Tls) -> reqwest::Client {
+    let builder = reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT);
+    let builder = builder.redirect(reqwest::redirect::Policy::none()).tls_backend_preconfigured(tls.config());
+    builder.build().expect("its settings are complete")
+}
+
+/// A client of any of the cluster's nodes. It pools connections, so keep it; clones share them.
+#[derive(Clone, Debug)]
+pub struct Client {
+    connections: reqwest::Client,
+    credentials: Credentials,
+}
+
+impl Client {
+    /// A client that shows `credentials` with each request.
+    pub fn new(credentials: &Credentials) -> Self {
+        Self { connections: credentials.tls().map_or_else(client, connector), credentials: credentials.clone() }
+    }
+
+    /// Starts a request to the node at `HOST:PORT`, for [`send`](Self::send) or [`json`](Self::json) to finish.
+    pub fn request(&self, method: Method, address: impl Display, path: &str) -> RequestBuilder {
+        let scheme = if self.credentials.tls().is_some() { "https" } else { "http" };
+        let request = self.connections.request(method, format!("{scheme}://{address}{path}"));
+        match (self.credentials.token(), self.credentials.claim()) {
+            (Some(token), _) => request.bearer_auth(token.to_url()),
+            (None, Some(user)) => request.query(&[("user.name", user)]),
+            (None, None) => request,
+        }
+    }
+
+    /// Starts a GET.
+    pub fn get(&self, address: impl Display, path: &str) -> RequestBuilder {
+        self.request(Method::GET, address, path)
+    }
+
+    /// Starts a POST.
+    pub fn post(&self, address: impl Display, path: &str) -> RequestBuilder {
+        self.request(Method::POST, address, path)
+    }
+
+    /// Sends a request, and turns a refusal back into the error that the server gave.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        match self.credentials.guard() {
+            Some(guard) => send_as_node(guard, request).await,
+            None => super::send(request).await,
+        }
+    }
+
+    /// Sends a request and decodes its JSON answer.
+    pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        Ok(serde_json::from_slice(&self.send(request).await?.bytes().await?)?)
+    }
+}
+
+/// Proves this node to the other, and takes an answer only from a node.
+async fn send_as_node(guard: &Guard, request: RequestBuilder) -> Result<Response> {
+    let (connections, request) = request.build_split();
+    let (mut request, mut receipt) = (request?, None);
+    if let Some(secret) = guard.secret() {
+        let url = request.url();
+        let target = url.query().map_or_else(|| url.path().to_owned(), |query| format!("{}?{query}", url.path()));
+        let body = request.body().map_or(Some(&[][..]), reqwest::Body::as_bytes);
+        let proof = Proof::new(&secret, guard.secret_was_given(), request.method().as_str(), &target, body)?;
+        request.headers_mut().insert(node_proof::HEADER, proof.header());
+        receipt = Some(proof.receipt(&secret));
+    }
+    let response = super::send(RequestBuilder::from_parts(connections, request)).await?;
+    let has_receipt = receipt.is_some() && response.headers().get(node_proof::HEADER) == receipt.as_ref();
+    match has_receipt || !guard.secret_was_given() && is_from_own_user(&response) {
+        true => Ok(response),
+        false => Err(node_proof::other_secret().context(response.url().authority())),
+    }
+}
+
+fn is_from_own_user(response: &Response) -> bool {
+    let ends = response.extensions().get::<HttpInfo>().filter(|ends| ends.remote_addr().ip().is_loopback());
+    let owner = ends.and_then(|ends| socket_owner(ends.remote_addr(), ends.local_addr()).ok()?);
+    owner == Some(uzers::get_effective_uid())
+}
