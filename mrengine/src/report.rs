@@ -1,12 +1,16 @@
 //! What a task says of itself while it runs, and when it has succeeded.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::counters::{MAP_INPUT_RECORDS, TASK};
 use crate::{Counters, Origin};
+
+/// A reason may quote its row, which may be of any length.
+const REASON_BYTES: usize = 200;
 
 /// A running task. One whose snapshot stays the same is making no progress.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,15 +32,23 @@ pub struct Report {
     pub counters: Counters,
     /// How many output files were written.
     pub files: u32,
-    /// The input rows that were skipped, by reason.
+    /// The input rows that were skipped, by the name of their counter.
     skipped: BTreeMap<String, Skipped>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Skipped {
     rows: u64,
-    /// The file and offset of the first, and those in words.
-    first: (String, u64, String),
+    first: FirstRow,
+}
+
+#[derive(Clone, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+struct FirstRow {
+    file: String,
+    offset: u64,
+    /// Those two, in words.
+    place: String,
+    reason: String,
 }
 
 impl Report {
@@ -44,8 +56,8 @@ impl Report {
     pub fn merge(&mut self, other: &Self) {
         self.counters.merge(&other.counters);
         self.files += other.files;
-        for (reason, theirs) in &other.skipped {
-            let ours = self.skipped.entry(reason.clone()).or_insert_with(|| Skipped { rows: 0, ..theirs.clone() });
+        for (counter, theirs) in &other.skipped {
+            let ours = self.skipped.entry(counter.clone()).or_insert_with(|| Skipped { rows: 0, ..theirs.clone() });
             ours.rows += theirs.rows;
             if theirs.first < ours.first {
                 ours.first.clone_from(&theirs.first);
@@ -53,22 +65,24 @@ impl Report {
         }
     }
 
-    pub(crate) fn skip(&mut self, reason: &str, origin: Origin) {
-        if let Some(skipped) = self.skipped.get_mut(reason) {
+    pub(crate) fn skip(&mut self, counter: &str, reason: &dyn Display, origin: Origin) {
+        if let Some(skipped) = self.skipped.get_mut(counter) {
             skipped.rows += 1;
         } else {
-            let first = (origin.file.into(), origin.offset, origin.to_string());
-            self.skipped.insert(reason.into(), Skipped { rows: 1, first });
+            let mut reason = reason.to_string();
+            reason.truncate(reason.floor_char_boundary(REASON_BYTES));
+            let first = FirstRow { file: origin.file.into(), offset: origin.offset, place: origin.to_string(), reason };
+            self.skipped.insert(counter.into(), Skipped { rows: 1, first });
         }
     }
 
     /// A sentence for each reason why rows were skipped.
     pub fn warnings(&self) -> Vec<String> {
-        let describe = |(reason, Skipped { rows, first: (_, _, place) }): (&String, &Skipped)| match rows {
+        let describe = |Skipped { rows, first: FirstRow { place, reason, .. } }: &Skipped| match rows {
             1 => format!("skipped 1 row ({reason}) at {place}"),
             _ => format!("skipped {rows} rows ({reason}), the first at {place}"),
         };
-        self.skipped.iter().map(describe).collect()
+        self.skipped.values().map(describe).collect()
     }
 
     /// Fails if the job skipped every row of its input. This must be the sum of all its tasks.

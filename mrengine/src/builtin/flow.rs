@@ -38,7 +38,10 @@ impl Mapper for Calls {
             }
             (Some(phone), Some(down), Some(up)) => match (up.parse::<i64>(), down.parse::<i64>()) {
                 (Some(up), Some(down)) => out.emit(phone, (up.into(), down.into())),
-                _ => out.skip(COUNTERS, "FLOW_NOT_NUMBER", "the upload or download is not a 64-bit whole number"),
+                _ => {
+                    let reason = format_args!("the upload or download is not a 64-bit whole number: {up:?}, {down:?}");
+                    out.skip(COUNTERS, "FLOW_NOT_NUMBER", reason)
+                }
             },
             _ => out.skip(COUNTERS, "LENGTH_LT_6", "fewer than 6 tab-separated fields"),
         }

@@ -65,7 +65,8 @@ impl Mapper for Pairs {
                 out.emit(&self.0, ());
             }
             Some((_, rest, None)) if !rest.contains(&b'\t') => {
-                out.skip(COUNTERS, "SECOND_NOT_NUMBER", "the second field is not a 32-bit whole number");
+                let reason = format_args!("the second field is not a 32-bit whole number: {rest:?}");
+                out.skip(COUNTERS, "SECOND_NOT_NUMBER", reason);
             }
             _ => out.skip(COUNTERS, "LENGTH_NOT_2", "not exactly 2 tab-separated fields"),
         }

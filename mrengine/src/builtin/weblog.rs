@@ -23,16 +23,20 @@ pub(super) fn job(args: &JobArgs) -> Result<Job> {
 /// A good row's province and fields. A bad row is counted.
 #[inline]
 fn parse<'a, K>(line: &'a TextRef, out: &impl Emit<K, u64>) -> Option<(i32, [&'a TextRef; FIELDS])> {
-    let (counter, reason) = match line.first_fields::<FIELDS>(b'\t') {
-        None => ("LENGTH_LT_30", "fewer than 30 tab-separated fields"),
-        Some(fields) if fields[URL].is_blank() => ("URL_BLANK", "the URL is blank"),
-        Some(fields) if fields[PROVINCE].is_blank() => ("PROVINCE_ID_BLANK", "the province id is blank"),
+    match line.first_fields::<FIELDS>(b'\t') {
+        None => out.skip(COUNTERS, "LENGTH_LT_30", "fewer than 30 tab-separated fields"),
+        Some(fields) if fields[URL].is_blank() => out.skip(COUNTERS, "URL_BLANK", "the URL is blank"),
+        Some(fields) if fields[PROVINCE].is_blank() => {
+            out.skip(COUNTERS, "PROVINCE_ID_BLANK", "the province id is blank")
+        }
         Some(fields) => match fields[PROVINCE].parse() {
             Some(province) => return Some((province, fields)),
-            None => ("PROVINCE_ID_NOT_NUMBER", "the province id is not a 32-bit whole number"),
+            None => {
+                let reason = format_args!("the province id is not a 32-bit whole number: {:?}", fields[PROVINCE]);
+                out.skip(COUNTERS, "PROVINCE_ID_NOT_NUMBER", reason);
+            }
         },
-    };
-    out.skip(COUNTERS, counter, reason);
+    }
     None
 }
 

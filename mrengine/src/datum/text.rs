@@ -152,7 +152,10 @@ impl fmt::Display for TextRef {
 
 impl fmt::Debug for TextRef {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "\"{}\"", self.0.escape_ascii())
+        match self.to_str() {
+            Some(text) => fmt::Debug::fmt(text, f),
+            None => write!(f, "\"{}\"", self.0.escape_ascii()),
+        }
     }
 }
 

@@ -80,7 +80,7 @@ impl Format for Lines {
         }
         let unread = &self.buffer[self.from..self.to];
         let (len, skip) = match memchr::memchr2(b'\n', b'\r', unread) {
-            Some(len) if unread[len] == b'\n' => (len, 1),
+            Some(len) if unread[len] == b'\n' && len <= self.max_line => (len, 1),
             _ => self.measure_line()?,
         };
         let start = self.from;

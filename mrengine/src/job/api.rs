@@ -87,12 +87,12 @@ pub trait Emit<K, V> {
         self.task().count(group, name, amount);
     }
 
-    /// Within `map`, counts the record as unusable. The job reports `reason` with the first such record's place,
-    /// and fails if it can use none.
-    fn skip(&self, group: &str, name: &str, reason: &str) {
+    /// Within `map`, counts the record as unusable. For each counter the job reports the first record's place and
+    /// `reason`, which `format_args!` can fill in at no cost to the others. The job fails if it can use no record.
+    fn skip(&self, group: &str, name: &str, reason: impl fmt::Display) {
         self.count(group, name, 1);
         if let Some(origin) = self.origin() {
-            self.task().note_skipped(reason, origin);
+            self.task().note_skipped(name, &reason, origin);
         }
     }
 }

@@ -199,8 +199,10 @@ impl Task {
         }
     }
 
-    pub(crate) fn note_skipped(&self, reason: &str, origin: Origin) {
-        self.state.report.lock().skip(reason, origin);
+    pub(crate) fn note_skipped(&self, counter: &str, reason: &dyn std::fmt::Display, origin: Origin) {
+        if !self.state.too_many_counters.load(Relaxed) {
+            self.state.report.lock().skip(counter, reason, origin);
+        }
     }
 
     pub(crate) fn job(&self) -> &Job {

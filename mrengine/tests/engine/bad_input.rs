@@ -86,7 +86,7 @@ fn skipped_rows_are_reported_and_a_job_with_no_other_fails() {
     let file = file.display();
     let expected = [
         format!("skipped 2 rows (not exactly 2 tab-separated fields), the first at {file}, byte 4 (row 2)"),
-        format!("skipped 1 row (the second field is not a 32-bit whole number) at {file}, byte 8"),
+        format!("skipped 1 row (the second field is not a 32-bit whole number: \"x\") at {file}, byte 8"),
     ];
     assert_eq!(bench.run(built_in("secondarysort"), &format!("{SPLIT_SIZE}=6")).warnings(), expected);
     for job in ["secondarysort", "flow", "weblog"] {
