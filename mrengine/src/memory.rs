@@ -11,17 +11,29 @@ pub(crate) fn large_vec<T>(capacity: usize) -> Vec<T> {
 
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(start: *mut u8, len: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skip = start.align_offset(HUGE_PAGE);
-    let len = len.saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+    let (start, len) = whole_pages(start, len, 2 << 20);
     if len > 0 {
         // SAFETY: the range lies within one allocation, and this advice does not change its contents.
-        _ = unsafe { rustix::mm::madvise(start.add(skip).cast(), len, rustix::mm::Advice::LinuxHugepage) };
+        _ = unsafe { rustix::mm::madvise(start.cast(), len, rustix::mm::Advice::LinuxHugepage) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 fn advise_huge_pages(_: *mut u8, _: usize) {}
+
+/// Frees a vector and its pages. The allocator would keep those of a small one, and put the next beside them.
+pub(crate) fn release<T: Copy>(mut vec: Vec<T>) {
+    let (start, len) = whole_pages(vec.as_mut_ptr().cast(), size_of_val(vec.as_slice()), 64 << 10);
+    #[cfg(target_os = "linux")]
+    // SAFETY: the range lies within the vector, which nothing reads again.
+    let _ = unsafe { rustix::mm::madvise(start.cast(), len, rustix::mm::Advice::LinuxDontNeed) };
+}
+
+/// The part of a range that is made of whole pages of the given size.
+fn whole_pages(start: *mut u8, len: usize, page: usize) -> (*mut u8, usize) {
+    let skip = start.align_offset(page);
+    (start.wrapping_add(skip), len.saturating_sub(skip) / page * page)
+}
 
 /// Asks the disk to start on a range of `file`. It is only a hint, so the sync that follows reports any error.
 pub(crate) fn start_write_back(file: &std::fs::File, offset: u64, len: u64) {

@@ -66,9 +66,16 @@ impl<'a, const N: usize> Words<'a, N> {
     }
 }
 
-#[cold]
+/// The token that starts `text` and fills a window.
+#[inline(never)]
 fn long_token<const N: usize>(text: &[u8], separators: [u8; N]) -> &[u8] {
-    &text[..text.iter().position(|byte| separators.contains(byte)).unwrap_or(text.len())]
+    let mut base = WINDOW;
+    loop {
+        match separators_from(text, base, separators) {
+            0 => base += WINDOW,
+            gaps => return &text[..base + gaps.trailing_zeros() as usize],
+        }
+    }
 }
 
 impl<'a, const N: usize> Iterator for Words<'a, N> {

@@ -163,7 +163,7 @@ impl<K: Datum, V: Datum> Mapped<K, V> {
 
     /// The job without its reducer, and how that is to group. `direct` stores map output if there are no reducers.
     fn into_job(self, direct: Arc<dyn OutputFormat<K, V>>) -> (Job, Rules<K, V>) {
-        let mut job = Job { order: self.order.clone(), ..Job::default() };
+        let mut job = Job { order: self.order.clone(), folds: self.fold.is_some(), ..Job::default() };
         let ranges = matches!(self.shuffling.partitioning, Partitioning::Ranges);
         let shuffling = Arc::new(self.shuffling);
         for (source, map) in self.inputs {

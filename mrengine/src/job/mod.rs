@@ -60,6 +60,7 @@ pub struct Job {
     pub(crate) order: Option<Comparator>,
     pub(crate) reducers: u32,
     pub(crate) packs: bool,
+    pub(crate) folds: bool,
     pub(crate) commits: bool,
     pub(crate) side_files: Vec<String>,
 }
@@ -67,7 +68,8 @@ pub struct Job {
 impl Default for Job {
     fn default() -> Self {
         let (inputs, side_files) = Default::default();
-        Self { inputs, reduce: None, combine: None, order: None, reducers: 1, packs: true, commits: true, side_files }
+        let (reduce, combine, order) = (None, None, None);
+        Self { inputs, reduce, combine, order, reducers: 1, packs: true, folds: false, commits: true, side_files }
     }
 }
 

@@ -8,7 +8,7 @@ use dfs_client::codec::Codec;
 use serde::Serialize;
 
 use crate::datum::{decode_into, hash_fields};
-use crate::sort::Comparator;
+use crate::sort::{Comparator, Head};
 use crate::{Datum, Job, Piece, Plan, Source, Split, Storage, Task, TaskSpec, partition_of};
 
 /// The first key of each range but the first, encoded, in hex and followed by a comma. Planning sets it.
@@ -39,7 +39,8 @@ enum Rule<K> {
     Only,
     Hash(usize),
     Custom(PartitionFn<K>),
-    Ranges(Vec<Vec<u8>>, Option<Comparator>),
+    /// The bounds, each with its rank.
+    Ranges(Vec<(u128, Vec<u8>)>, Option<Comparator>),
 }
 
 fn compare(order: Option<&Comparator>, a: &[u8], b: &[u8]) -> Ordering {
@@ -55,10 +56,9 @@ impl<K: Datum> Partitioner<K> {
             Partitioning::Custom(partition) => Rule::Custom(partition.clone()),
             Partitioning::Ranges => {
                 let bounds = task.config().get(BOUNDS).context("the job's ranges have not been planned")?;
-                Rule::Ranges(
-                    bounds.split_terminator(',').map(hex::decode).collect::<Result<_, _>>()?,
-                    task.job().order.clone(),
-                )
+                let ranked = |bound| hex::decode(bound).map(|bound| (Head::of(&bound).rank(), bound));
+                let bounds = bounds.split_terminator(',').map(ranked).collect::<Result<_, _>>()?;
+                Rule::Ranges(bounds, task.job().order.clone())
             }
         };
         Ok(Self { rule, reducers, decoded: None })
@@ -81,8 +81,12 @@ impl<K: Datum> Partitioner<K> {
                 partition_of(hash_fields(decode_into(key, &mut self.decoded)?, *fields)?, self.reducers)
             }
             Rule::Custom(partition) => partition(decode_into(key, &mut self.decoded)?, self.reducers),
-            Rule::Ranges(bounds, order) => {
-                bounds.partition_point(|bound| compare(order.as_ref(), bound, key).is_le()) as u32
+            Rule::Ranges(bounds, Some(order)) => bounds.partition_point(|(_, bound)| order(bound, key).is_le()) as u32,
+            Rule::Ranges(bounds, None) => {
+                let rank = Head::of(key).rank();
+                let passed =
+                    |(other, bound): &(u128, Vec<u8>)| if *other == rank { **bound <= *key } else { *other < rank };
+                bounds.partition_point(passed) as u32
             }
         })
     }

@@ -90,7 +90,7 @@ impl Definition {
                 Source::Splits(make) => make(storage, slots)?,
                 Source::Files { paths, splittable } => {
                     let files = inputs::list(storage, paths, &args.config)?;
-                    let rules = splits::Rules::new(&args.config, &files, slots, job.packs && reducers > 0)?;
+                    let rules = splits::Rules::new(&args.config, &files, slots, &job, reducers)?;
                     rules.split(&files, *splittable)?
                 }
             };

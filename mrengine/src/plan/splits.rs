@@ -8,6 +8,8 @@ use dfs_client::{Datanode, FileStatus};
 use dfs_protocol::Config;
 use serde::{Deserialize, Serialize};
 
+use crate::Job;
+
 const MAX_SIZE: &str = "mapreduce.input.fileinputformat.split.maxsize";
 const MIN_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
 const MAX_SPLITS: usize = 1_000_000;
@@ -15,6 +17,10 @@ const MAX_SPLITS: usize = 1_000_000;
 const SMALLEST_SHARE: u64 = 4 << 20;
 /// The most that is packed into one split.
 const LARGEST_PACK: u64 = 128 << 20;
+/// Blocks smaller than this were chosen by someone who expects a map for each.
+const LARGE_BLOCK: u64 = 64 << 20;
+/// A map that folds sorts each distinct key once however much it reads, so it is given up to this many blocks.
+const FOLDED_BLOCKS: u64 = 4;
 /// Opening a file takes about as long as mapping this many bytes.
 const OPEN_COST: u64 = 64 << 10;
 
@@ -64,14 +70,16 @@ pub(super) struct Rules {
     /// One slot's share of the input.
     share: u64,
     packs: bool,
+    folds: bool,
 }
 
 impl Rules {
-    pub fn new(config: &Config, files: &[FileStatus], slots: usize, packs: bool) -> Result<Self> {
+    pub fn new(config: &Config, files: &[FileStatus], slots: usize, job: &Job, reducers: u32) -> Result<Self> {
         let total: u64 = files.iter().map(|file| file.len + OPEN_COST).sum();
         let (min, max) = (config.size(MIN_SIZE, 1)?.max(1), config.size(MAX_SIZE, u64::MAX)?);
         ensure!(max > 0, "{MAX_SIZE} must be at least 1");
-        Ok(Self { min, max, share: total.div_ceil(slots.max(1) as u64).max(SMALLEST_SHARE), packs })
+        let share = total.div_ceil(slots.max(1) as u64).max(SMALLEST_SHARE);
+        Ok(Self { min, max, share, packs: job.packs && reducers > 0, folds: job.folds && reducers > 0 })
     }
 
     pub fn split(&self, files: &[FileStatus], splittable: bool) -> Result<Vec<Split>> {
@@ -114,11 +122,28 @@ impl Rules {
         Ok(drafts.into_iter().map(Draft::finish).collect())
     }
 
-    /// A block, or an even part of one if whole blocks would leave slots idle.
+    /// A block, or an even part of one if whole blocks would leave slots idle. Where no node has less than all of the
+    /// file, its blocks do not matter to locality, and it is cut so that all slots finish together.
     fn piece_size(&self, file: &FileStatus) -> u64 {
-        let block = if file.block_size == 0 { file.len } else { file.block_size.min(file.len) }.max(1);
-        block.div_ceil(block.div_ceil(self.share)).min(self.max).max(self.min)
+        let size = if file.block_size >= LARGE_BLOCK && is_whole_on_its_nodes(file) {
+            let largest = file.block_size.saturating_mul(if self.folds { FOLDED_BLOCKS } else { 1 });
+            even_part(file.len, even_part(self.share, largest))
+        } else {
+            even_part(if file.block_size == 0 { file.len } else { file.block_size.min(file.len) }, self.share)
+        };
+        size.min(self.max).max(self.min)
     }
+}
+
+/// The size that cuts `whole` into the fewest equal parts of at most `largest`.
+fn even_part(whole: u64, largest: u64) -> u64 {
+    whole.div_ceil(whole.div_ceil(largest).max(1)).max(1)
+}
+
+fn is_whole_on_its_nodes(file: &FileStatus) -> bool {
+    file.blocks
+        .array_windows()
+        .all(|[a, b]| a.nodes.len() == b.nodes.len() && a.nodes.iter().all(|node| b.nodes.contains(node)))
 }
 
 fn shares_node(draft: &Draft, nodes: &[&Datanode]) -> bool {
@@ -139,5 +164,29 @@ impl Draft<'_> {
         racks.sort();
         racks.dedup();
         Split { pieces: self.pieces, hosts, racks, ..Split::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    /// The sizes of the splits of one local file, in MiB.
+    fn cut(len: u64, block_size: u64, slots: usize, folds: bool) -> Vec<u64> {
+        let files = [FileStatus { len: len * MIB, block_size: block_size * MIB, ..FileStatus::default() }];
+        let rules = Rules::new(&Config::default(), &files, slots, &Job { folds, ..Job::default() }, 1).unwrap();
+        rules.split(&files, true).unwrap().iter().map(|split| split.pieces[0].len / MIB).collect()
+    }
+
+    #[test]
+    fn large_blocks_are_shared_evenly_and_small_ones_get_a_map_each() {
+        assert_eq!(cut(200, 128, 2, false), [100, 100]);
+        assert_eq!(cut(300, 128, 2, false), [75; 4]);
+        assert_eq!(cut(300, 128, 2, true), [150; 2]);
+        assert_eq!(cut(1200, 128, 2, true), [300; 4]);
+        assert_eq!(cut(10, 4, 2, true), [4, 4, 2]);
+        assert_eq!(cut(0, 128, 2, true), [0]);
     }
 }

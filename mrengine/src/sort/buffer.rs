@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::frame::{FRAME_BYTES, put_record, record_at};
 use super::{Comparator, Head};
-use crate::memory::{large_vec, prefetch};
+use crate::memory::{large_vec, prefetch, release};
 
 /// From the top: the partition (16 bits), nine bytes of the key, how many bytes it has left (at most ten; 8 bits),
 /// and the record's offset (32 bits). The offset comes last, so equal keys keep their order.
@@ -37,10 +37,31 @@ fn key(data: &[u8], entry: Entry) -> &[u8] {
     &data[record_at(data, offset(entry)).0]
 }
 
+/// The length of what the keys of `entries` all start with, which is known to be at least `known`.
+fn shared_prefix(data: &[u8], entries: &[Entry], known: usize) -> usize {
+    let mut keys = entries.iter().map(|&entry| &key(data, entry)[known..]);
+    let mut shared = keys.next().unwrap_or_default();
+    while !shared.is_empty()
+        && let Some(key) = keys.next()
+    {
+        if !key.starts_with(shared) {
+            shared = &shared[..shared.iter().zip(key).take_while(|(a, b)| a == b).count()];
+        }
+    }
+    known + shared.len()
+}
+
 #[derive(Default)]
 pub(super) struct SortBuffer {
     data: Vec<u8>,
     entries: Vec<Entry>,
+}
+
+impl Drop for SortBuffer {
+    fn drop(&mut self) {
+        release(std::mem::take(&mut self.data));
+        release(std::mem::take(&mut self.entries));
+    }
 }
 
 impl SortBuffer {
@@ -75,7 +96,7 @@ impl SortBuffer {
         }
     }
 
-    /// Sorts by the bytes in the entries, then each stretch that ties by its next nine bytes, and so on.
+    /// Sorts by the bytes in the entries, then each stretch that ties by the nine from where it differs, and so on.
     fn sort_bytewise(&mut self) {
         let (data, entries) = (&self.data, &mut self.entries);
         entries.sort_unstable();
@@ -87,7 +108,7 @@ impl SortBuffer {
             let start = stretch.start + found;
             let shared = entries[start] >> 32;
             let end = start + entries[start..stretch.end].iter().take_while(|&&other| other >> 32 == shared).count();
-            let deeper = depth + KEY_BYTES;
+            let deeper = shared_prefix(data, &entries[start..end], depth + KEY_BYTES);
             for at in start..end {
                 if let Some(&ahead) = entries.get(at + LOOKAHEAD) {
                     prefetch(data.as_ptr().wrapping_add(offset(ahead) + deeper));

@@ -90,7 +90,7 @@ struct Slot<V> {
     value: V,
 }
 
-/// Open addressing with linear probing, at most half full.
+/// Open addressing with linear probing. It grows when half full, or fills to three quarters if the budget forbids.
 pub(crate) struct FoldTable<V, F> {
     slots: Vec<Option<Slot<V>>>,
     arena: Vec<u8>,
@@ -222,7 +222,7 @@ impl<V, F: Fn(&mut V, V)> FoldTable<V, F> {
             .into_iter()
             .find(|factor| (factor + 1) * bytes + others <= self.budget && (*factor == 2 || bytes < 16 << 20))
         else {
-            return false;
+            return 4 * (self.keys + 2 * BATCH_RECORDS) <= 3 * self.slots.len() && bytes + others <= self.budget;
         };
         let count = factor * self.slots.len();
         for slot in std::mem::replace(&mut self.slots, empty_slots(count)).into_iter().flatten() {

@@ -92,8 +92,10 @@ impl SegmentSink {
         if len <= (tuning.reduce_budget / tuning.factor / 4) as u64 {
             return self.accept(map, len, &mut file);
         }
-        // Damage found now gets the map run again. Found in the final merge, it would fail every attempt at this task.
-        self.copy(&mut file, len, &mut std::io::sink())?;
+        // The merge verifies every frame, and damage fails the attempt. A retry looks first, so that the map runs again.
+        if self.merger.task.spec().attempt.attempt > 0 {
+            self.copy(&mut file, len, &mut std::io::sink())?;
+        }
         let spill = Spill::Stored(Arc::new(Store::Disk(file)), vec![bytes.start, bytes.end]);
         self.keep(&mut self.held.lock(), map, spill).map_err(AcceptError::Sink)
     }

@@ -17,6 +17,18 @@ fn sort_gives_each_reducer_an_even_range() {
 }
 
 #[test]
+fn sort_orders_lines_that_differ_only_far_from_their_start() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut part = || ["", "\0", "a", "aaaaaaaaa", "aaaaaaaaaaaaaaaaaaab"][random.usize(..5)];
+    let mut lines: Vec<String> =
+        (0..3000).map(|_| format!("http://example/{}{}{}{}", part(), part(), part(), part())).collect();
+    let bench = Bench::with(lines.join("\n"));
+    bench.run(built_in("sort"), &format!("mapreduce.job.reduces=7 {SPLIT_SIZE}=50k"));
+    lines.sort();
+    assert!(bench.output().lines().eq(&lines));
+}
+
+#[test]
 fn sort_copes_with_fewer_lines_than_reducers() {
     for (text, expected) in [("", ""), ("\n\n", "\n\n"), ("b\na", "a\nb\n")] {
         let bench = Bench::with(text);

@@ -1,7 +1,7 @@
 //! The programming model: orders, groups, partitions, several inputs and outputs.
 
 use dfs_mrengine::counters::*;
-use dfs_mrengine::{Desc, Group, KeyValueLines, Reducer, Storage, Task, TextOutput, Writer};
+use dfs_mrengine::{Desc, Group, KeyValueLines, Reducer, Runner, Storage, Style, Task, TextOutput, Writer};
 
 use super::*;
 
@@ -138,6 +138,34 @@ fn inputs_have_their_own_mappers_and_named_outputs_are_committed() {
     assert_eq!(fs::read_to_string(bench.path("out/by/100%2F-m-00000")).unwrap(), "x y\nx\n");
     bench.fails(job, "name=copy forget=", &["copy-m-00000", "`finish` was not called"]);
     bench.fails(job, "name=../copy", &["within the output directory"]);
+}
+
+#[test]
+fn side_file_reaches_the_mapper() {
+    #[derive(Clone, Default)]
+    struct Without(String);
+    impl Mapper for Without {
+        type In = Lines;
+        type Key = Text;
+        type Value = ();
+        fn setup(&mut self, task: &Task) -> Result<()> {
+            self.0 = fs::read_to_string(task.side_file("stop"))?;
+            Ok(())
+        }
+        fn map(&mut self, line: &TextRef, out: &mut impl Emit<Text, ()>) -> Result<()> {
+            line.words().filter(|word| ***word != *self.0.as_bytes()).for_each(|word| out.emit(word, ()));
+            Ok(())
+        }
+    }
+    let job = Definition::new("test", |args| {
+        Ok(Job::map(&args.inputs, Without::default())
+            .write()
+            .side_file(format!("file://{}/_words#stop", args.inputs[0])))
+    });
+    let bench = Bench::with("the cat the end").and("_words", "the");
+    let args = bench.args("");
+    Runner::new(&args.config, true, Style::Quiet).unwrap().run(&job, &args).unwrap();
+    assert_eq!(bench.output(), "cat\nend\n");
 }
 
 #[test]

@@ -91,6 +91,25 @@ fn every_path_gives_the_same_output_with_a_fold() {
 }
 
 #[test]
+fn typed_order_holds_through_spills_merges_and_sampled_ranges() {
+    let text = text(3000);
+    let bench = Bench::with(&text);
+    let job = |args: &JobArgs| Ok(Job::map(&args.inputs, Words).sort_by(|a, b| b.cmp(a)).total_order().reduce(Sum));
+    bench.run(job, &format!("{TINY_BUFFER} {SPLIT_SIZE}=40k mapreduce.task.io.sort.factor=2 mapreduce.job.reduces=3"));
+    assert!(bench.output().lines().eq(counted(&text).lines().rev()));
+    assert!(bench.parts().iter().all(|part| !part.is_empty()));
+}
+
+#[test]
+fn fold_of_more_keys_than_its_table_holds_counts_each() {
+    let text: String = (0..100_000).map(|number| format!("{}\n", number * 7919 % 60_000)).collect();
+    let bench = Bench::with(&text);
+    let counters = bench.run(built_in("wordcount"), "mapreduce.task.io.sort.mb=2").counters;
+    assert!(bench.output() == counted(&text));
+    assert!(counters.get(TASK, SPILLED_RECORDS) > 100_000);
+}
+
+#[test]
 fn map_output_goes_through_every_codec() {
     let text = text(3000);
     let bench = Bench::with(&text);
@@ -131,6 +150,37 @@ fn fold_of_values_that_grow_is_spilled_too() {
     let counters = bench.run(job, "mapreduce.task.io.sort.mb=1").counters;
     assert!(counters.get(TASK, SPILLED_RECORDS) > 4);
     assert_eq!(bench.output().matches(',').count(), 1999);
+}
+
+/// Keeps how the one map output, on this machine, was received.
+struct Nearby(PathBuf, Option<Result<(), AcceptError>>);
+
+impl Shuffle for Nearby {
+    fn fetch_all(&mut self, sink: &SegmentSink) -> Result<()> {
+        self.1 = Some(sink.accept_file(0, &self.0, 0));
+        Ok(())
+    }
+}
+
+#[test]
+fn damage_to_a_nearby_map_output_fails_one_attempt_and_the_next_asks_for_it_again() {
+    let (bench, job) = (Bench::with(text(500)), Definition::new("test", plain));
+    let plan = job.plan(&bench.args("mapreduce.reduce.memory.totalbytes=1"), &Storage::Local, 1).unwrap();
+    let committer = Committer::new(Storage::Local, &plan.args.output, "tag");
+    committer.setup().unwrap();
+    let task = |kind, attempt| {
+        let spec = plan.task("job", AttemptId { kind, task: 0, attempt }, &committer, bench.path(""), bench.path(""));
+        Task::new(&job, Arc::new(plan.args.clone()), spec, Storage::Local).unwrap()
+    };
+    let map = task(TaskKind::Map, 0);
+    map.run_map().unwrap();
+    let mut shuffle = Nearby(map.spec().map_output(), None);
+    let mut bytes = fs::read(&shuffle.0).unwrap();
+    bytes[100] ^= 1;
+    fs::write(&shuffle.0, bytes).unwrap();
+    assert!(task(TaskKind::Reduce, 0).run_reduce(&mut shuffle).unwrap_err().to_string().contains("checksum"));
+    task(TaskKind::Reduce, 1).run_reduce(&mut shuffle).unwrap_err();
+    assert!(matches!(shuffle.1, Some(Err(AcceptError::Source(_)))));
 }
 
 /// Offers each segment damaged, cut short, whole and whole again, as a shuffle over a bad network might.
