@@ -12,3 +12,4 @@ mod security;
 mod servers;
 mod shell;
 mod webhdfs;
+mod job_cases;
