@@ -111,7 +111,7 @@ async fn record(fs: &FileSystem, path: &str) -> Result<bool> {
         block_size: MIB as u64,
         ..Default::default()
     };
-    let file_id = fs.call(&create).await?.fs.file_id;
+    let file_id = fs.call(&create).await?.fs.and_then(|status| status.file_id);
     let add = AddBlockRequest { src: src.clone(), client_name: client_name.clone(), file_id, ..Default::default() };
     let mut last = fs.call(&add).await?.block.b;
     last.num_bytes = Some(SMALL as u64);
