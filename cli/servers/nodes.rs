@@ -52,7 +52,8 @@ impl Nodes {
             (public_address(advertise.as_deref(), widest(listener.bound()), None)?, names_of(listener.bound())?);
         let options = NamenodeOptions { dir, config: config.clone(), address: public, aliases, guard: guard.clone() };
         let namenode = Arc::new(Namenode::start(options).await?);
-        let http = namenode.routes().merge(web).merge(coordinator.routes());
+        let api = dfs_web::documented(namenode.routes().merge(coordinator.routes().into()));
+        let http = dfs_web::monitored(api.merge(web), vec![namenode.clone()]);
         let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
         self.on_stop(async move { stopped.stop().await });
         self.spawn(async move { drop(failure.set(watched.failed().await)) });
@@ -102,6 +103,7 @@ impl Nodes {
         });
         let worker = worker.transpose()?;
         let http = datanode.routes().merge(worker.as_ref().map(Worker::routes).unwrap_or_default());
+        let http = dfs_web::monitored(http, vec![datanode.clone()]);
         self.serve(listener, Services { rpc: datanode.rpc(), transfer: Some(datanode.transfer()), http });
         datanode.registered().await?;
         if let Some(worker) = worker {

@@ -4,6 +4,7 @@ mod calls;
 mod disk;
 mod identity;
 mod link;
+mod metrics;
 mod scrub;
 mod store;
 mod throttle;
@@ -91,7 +92,8 @@ impl Shared {
 
     fn load(&self) -> Load {
         let (store, transfers) = (&self.server.store, self.server.connections.busy() as u32);
-        Load { usage: store.usage(), transfers, failed_dirs: (self.unopened_dirs + store.failed_dirs()) as u32 }
+        let failed_dirs = (self.unopened_dirs + store.failed_dirs()) as u32;
+        Load { usage: store.usage(), transfers, failed_dirs, traffic: self.server.meters.traffic() }
     }
 }
 

@@ -59,9 +59,7 @@ impl Link {
                 tracing::warn!("{error}; trying again");
             }
             let refused = matches!(error.kind(), ErrorKind::IllegalArgument | ErrorKind::AccessControl);
-            if refused {
-                self.stand(Standing::Refused(error.clone()));
-            }
+            self.stand(if refused { Standing::Refused(error.clone()) } else { Standing::Trying });
             last_error = Some(error);
             sleep(if refused { REFUSED_PAUSE } else { RETRY_PAUSE }).await;
         }

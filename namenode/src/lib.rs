@@ -13,12 +13,12 @@ mod store;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
 use dfs_protocol::rpc::RpcService;
 use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use utoipa_axum::router::OpenApiRouter;
 
 use self::admin::{Admin, Tokens};
 pub use self::admin::{restore, verify_backup};
@@ -45,7 +45,8 @@ pub struct NamenodeOptions {
 /// A running namenode.
 pub struct Namenode {
     log: Log,
-    routes: Router,
+    routes: OpenApiRouter,
+    admin: Arc<Admin>,
     clients: Arc<ClientService>,
     guard: Guard,
     cluster_id: ClusterId,
@@ -79,11 +80,20 @@ impl Namenode {
             let (repair, clients) = (repair.clone(), clients.clone());
             async move { repair.run(|| clients.in_safe_mode()).await }
         }));
-        tasks.close();
         let tokens = Tokens { log: log.clone(), guard: guard.clone(), names: [vec![address.clone()], aliases].concat() };
-        let admin = Admin { log: log.clone(), cluster: cluster.clone(), repair, clients: clients.clone(), address };
-        let routes = cluster.routes().merge(admin.routes()).merge(tokens.routes());
-        Ok(Self { log, routes, clients, guard, cluster_id, shutdown, tasks, _dir: dir })
+        let readings = Default::default();
+        let admin = Arc::new(Admin {
+            log: log.clone(),
+            cluster: cluster.clone(),
+            repair,
+            clients: clients.clone(),
+            address,
+            readings,
+        });
+        tasks.spawn(shutdown.clone().run_until_cancelled_owned(admin.clone().sample_throughput()));
+        tasks.close();
+        let routes = admin.clone().routes().merge(cluster.routes().into()).merge(tokens.routes());
+        Ok(Self { log, routes, admin, clients, guard, cluster_id, shutdown, tasks, _dir: dir })
     }
 
     /// Hadoop's ClientProtocol.
@@ -92,7 +102,7 @@ impl Namenode {
     }
 
     /// What datanodes and operators call.
-    pub fn routes(&self) -> Router {
+    pub fn routes(&self) -> OpenApiRouter {
         self.routes.clone()
     }
 

@@ -5,6 +5,7 @@
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::NodeId;
 use crate::reports::Usage;
@@ -23,7 +24,8 @@ pub const BACKUP: &str = "/api/v1/admin/backup";
 pub const DISCARD_NEWER: &str = "/api/v1/admin/discard-newer";
 
 /// What to check.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct FsckQuery {
     pub path: String,
     /// Describes every file and block, and not only those at risk.
@@ -32,7 +34,7 @@ pub struct FsckQuery {
 }
 
 /// One line of the answer to a [`FsckQuery`]. The last is `Totals` or `Failure`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
     File(FileCheck),
@@ -41,7 +43,7 @@ pub enum Finding {
 }
 
 /// A file and the state of its blocks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FileCheck {
     pub path: String,
     pub length: u64,
@@ -53,7 +55,7 @@ pub struct FileCheck {
 }
 
 /// A block, and the nodes that can serve it now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct BlockCheck {
     pub name: String,
     /// Its place in the file, from 0.
@@ -64,14 +66,14 @@ pub struct BlockCheck {
 }
 
 /// Where a replica lies.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Holder {
     pub address: String,
     pub rack: String,
 }
 
 /// How a block stands, from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     #[default]
@@ -99,7 +101,7 @@ impl Health {
 }
 
 /// Blocks, counted by [`Health`].
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct BlockCounts {
     pub blocks: u64,
     pub over_replicated: u64,
@@ -124,7 +126,7 @@ impl AddAssign<Health> for BlockCounts {
 }
 
 /// All that a check has seen.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Totals {
     pub directories: u64,
     pub files: u64,
@@ -137,7 +139,7 @@ pub struct Totals {
 }
 
 /// The cluster as a whole.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     /// `HOST:PORT`.
     pub leader: String,
@@ -155,7 +157,7 @@ pub struct Report {
 }
 
 /// One datanode.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodeReport {
     pub id: NodeId,
     /// `IP:PORT`.
@@ -178,7 +180,7 @@ pub struct NodeReport {
 }
 
 /// What a datanode is to the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
     Live,
@@ -191,7 +193,7 @@ pub enum NodeState {
 }
 
 /// What an operator wants done with a datanode.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     Decommission(NodeId),
@@ -200,14 +202,14 @@ pub enum Decision {
 }
 
 /// Asks for replicas to be spread in proportion to the nodes' capacities.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Balancing {
     /// How far a node may be from its share, in percent of that share.
     pub threshold: f64,
 }
 
 /// What a balance has done.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Balanced {
     /// Every node is within the threshold.
     pub balanced: bool,

@@ -11,6 +11,7 @@ mod directory;
 mod error;
 pub mod http;
 mod listener;
+pub mod metrics;
 mod node;
 pub mod reports;
 pub mod rpc;

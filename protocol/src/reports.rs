@@ -62,7 +62,7 @@ pub struct Session {
 }
 
 /// Disk space, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Usage {
     pub capacity: u64,
     /// What replicas take.
@@ -88,6 +88,14 @@ pub struct Load {
     /// Open data-transfer connections.
     pub transfers: u32,
     pub failed_dirs: u32,
+    pub traffic: Traffic,
+}
+
+/// The bytes of blocks that a datanode has moved since it started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traffic {
+    pub read: u64,
+    pub written: u64,
 }
 
 /// A sign of life, and a request for orders.

@@ -1,5 +1,10 @@
-//! The HTTP face of a cluster's files: WebHDFS.
+//! The HTTP face of a cluster: WebHDFS, the pages, the OpenAPI document, metrics and health.
 
+mod monitoring;
+mod openapi;
+mod refusals;
 mod webhdfs;
 
+pub use monitoring::monitored;
+pub use openapi::documented;
 pub use webhdfs::routes;

@@ -14,7 +14,7 @@ mod tests;
 use std::io::BufRead;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dfs_protocol::proto::{BaseHeader, BlockOpResponse, ClientReadStatus};
 use dfs_protocol::transfer::Op;
@@ -25,6 +25,7 @@ use tokio::sync::Semaphore;
 
 use self::connections::{Admitted, Connections};
 use self::inbox::{Inbox, LARGE_PACKETS};
+use crate::metrics::Meters;
 use crate::store::Store;
 use crate::throttle::Throttle;
 
@@ -48,6 +49,7 @@ pub struct Server {
     pub connections: Arc<Connections>,
     /// One permit for each byte of [`LARGE_PACKETS`].
     large_packets: Semaphore,
+    pub meters: Meters,
 }
 
 impl Server {
@@ -71,6 +73,7 @@ impl Server {
             copy_throttle,
             connections: Connections::new(max_connections)?,
             large_packets: Semaphore::new(LARGE_PACKETS),
+            meters: Meters::default(),
         })
     }
 
@@ -119,7 +122,11 @@ impl Server {
             admitted.set_idle(false);
             match op {
                 Op::Write(op) => return self.receive(socket, inbox, *op),
-                Op::Read(op) => self.send(socket, &op)?,
+                Op::Read(op) => {
+                    let (started, sent) = (Instant::now(), self.send(socket, &op));
+                    self.meters.ops.record("read", sent.is_ok(), started);
+                    sent?;
+                }
                 Op::Checksum(op) => {
                     socket::reply(socket, &self.summarize(&op).or_else(|error| refuse(socket, error))?)?
                 }

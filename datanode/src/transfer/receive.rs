@@ -6,6 +6,8 @@ use std::collections::VecDeque;
 use std::io::{BufRead, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use dfs_protocol::checksum::Checksum;
@@ -47,11 +49,12 @@ struct Pipeline<'a> {
     deadline: Instant,
     ack: PipelineAck,
     out: Vec<u8>,
+    written: &'a AtomicU64,
 }
 
 impl Server {
     pub(super) fn receive(&self, upstream: &Arc<TcpStream>, mut inbox: Inbox, op: OpWriteBlock) -> Result<()> {
-        let block = Block::from(&op.header.base_header.block);
+        let (block, started) = (Block::from(&op.header.base_header.block), Instant::now());
         let mut pipeline = Pipeline {
             upstream,
             downstream: None,
@@ -64,6 +67,7 @@ impl Server {
             deadline: Instant::now(),
             ack: PipelineAck::default(),
             out: Vec::new(),
+            written: &self.meters.written,
         };
         let reply = self.set_up(&mut pipeline, upstream, &op).unwrap_or_else(|Broken { node, error }| {
             let next = op.targets.first().filter(|_| node > 0).and_then(|next| next.id.transfer_address().ok());
@@ -77,9 +81,9 @@ impl Server {
             pipeline.writer = None;
         }
         socket::reply(upstream, &reply)?;
-        if pipeline.writer.is_some()
-            && let Err(broken) = pipeline.run(&mut inbox)
-        {
+        let outcome = pipeline.run(&mut inbox);
+        self.meters.ops.record("write", reply.check().is_ok() && outcome.is_ok(), started);
+        if let Err(broken) = outcome {
             tracing::warn!("the pipeline of {block} broke: {}", broken.error);
             pipeline.report(&broken);
             drop(pipeline);
@@ -207,6 +211,7 @@ impl Pipeline<'_> {
         let same = writer.checksum() == self.checksum;
         let piece = |it: &Packet<'p>| Piece { offset: it.header.offset, data: it.data, sums: same.then_some(it.sums) };
         writer.append(packets.clone().map(piece))?;
+        self.written.fetch_add(packets.clone().map(|packet| packet.data.len() as u64).sum(), Relaxed);
         match packets.last().map(|packet| packet.header) {
             Some(header) if header.last => self.writer.take().map_or(Ok(()), Writer::seal),
             Some(header) if header.sync => writer.sync(),

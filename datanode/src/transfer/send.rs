@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use dfs_protocol::proto::{BlockOpResponse, OpReadBlock, ReadOpChecksumInfo};
 use dfs_protocol::transfer::PacketHeader;
@@ -68,6 +69,7 @@ impl Server {
                 out.clear();
                 reader.file.send(socket, span.at, span.len).inspect_err(unreadable)?;
             }
+            self.meters.read.fetch_add(span.len as u64, Relaxed);
             (header.offset, header.seqno) = (span.offset + span.len as u64, header.seqno + 1);
         }
         out.extend(&*PacketHeader { len: 0, last: true, ..header }.encode(0));

@@ -3,20 +3,25 @@
 mod backup;
 mod fsck;
 mod health;
+mod metrics;
+mod overview;
 mod report;
 mod tokens;
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::Json;
 use axum::extract::{Query, State};
-use axum::routing::{get, post};
-use axum::{Json, Router};
-use dfs_protocol::admin::{self, Balanced, Balancing, Decision, FsckQuery, NodeReport, Report};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use dfs_protocol::admin::{self, Balanced, Balancing, Decision, Finding, FsckQuery, NodeReport, Report};
 use dfs_protocol::http::{Superuser, User};
 use dfs_protocol::{Error, ErrorKind, Result};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 pub use self::backup::{restore, verify_backup};
+use self::overview::{Overview, Readings};
 pub(crate) use self::report::count_blocks;
 pub use self::tokens::Tokens;
 use crate::cluster::Cluster;
@@ -32,35 +37,54 @@ pub struct Admin {
     pub clients: Arc<ClientService>,
     /// This namenode's `HOST:PORT`.
     pub address: String,
+    pub readings: Readings,
 }
 
 impl Admin {
-    pub fn routes(self) -> Router {
-        Router::new()
-            .route(admin::FSCK, get(fsck))
-            .route(admin::REPORT, get(report))
-            .route(admin::DATANODES, get(datanodes).post(decide))
-            .route(admin::BALANCE, post(balance))
-            .route(admin::BACKUP, post(backup))
-            .route(admin::DISCARD_NEWER, post(discard_newer))
-            .with_state(Arc::new(self))
+    pub fn routes(self: Arc<Self>) -> OpenApiRouter {
+        OpenApiRouter::new()
+            .routes(routes!(cluster))
+            .routes(routes!(fsck))
+            .routes(routes!(report))
+            .routes(routes!(datanodes, decide))
+            .routes(routes!(balance))
+            .routes(routes!(backup))
+            .routes(routes!(discard_newer))
+            .with_state(self)
     }
 }
 
 type Shared = State<Arc<Admin>>;
 
-async fn fsck(State(admin): Shared, User(caller): User, Query(query): Query<FsckQuery>) -> Result<Body> {
-    admin.fsck(&caller, query).await
+/// The cluster at a glance.
+#[utoipa::path(get, path = "/api/v1/cluster", responses((status = 200, body = Overview)))]
+async fn cluster(State(admin): Shared, _: User) -> Result<Json<Overview>> {
+    admin.overview().await.map(Json)
 }
 
+/// Checks the blocks under a path. Each line of the answer is one finding.
+#[utoipa::path(
+    get, path = admin::FSCK, params(FsckQuery),
+    responses((status = 200, body = Finding, content_type = "application/x-ndjson")),
+)]
+async fn fsck(State(admin): Shared, User(caller): User, Query(query): Query<FsckQuery>) -> Result<Response> {
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], admin.fsck(&caller, query).await?).into_response())
+}
+
+/// Counts every block, and lists the datanodes.
+#[utoipa::path(get, path = admin::REPORT, responses((status = 200, body = Report)))]
 async fn report(State(admin): Shared, _: Superuser) -> Result<Json<Report>> {
     admin.report().await.map(Json)
 }
 
+/// Lists the datanodes.
+#[utoipa::path(get, path = admin::DATANODES, responses((status = 200, body = [NodeReport])))]
 async fn datanodes(State(admin): Shared, _: Superuser) -> Result<Json<Vec<NodeReport>>> {
     admin.datanodes().await.map(Json)
 }
 
+/// Decommissions, recommissions or forgets a datanode.
+#[utoipa::path(post, path = admin::DATANODES, request_body = Decision, responses((status = 200)))]
 async fn decide(State(admin): Shared, _: Superuser, Json(decision): Json<Decision>) -> Result<()> {
     let (Decision::Decommission(id) | Decision::Recommission(id) | Decision::Forget(id)) = decision;
     if !admin.datanodes().await?.iter().any(|node| node.id == id) {
@@ -73,6 +97,8 @@ async fn decide(State(admin): Shared, _: Superuser, Json(decision): Json<Decisio
     }
 }
 
+/// Moves replicas until each datanode holds its share. Closing the connection stops it.
+#[utoipa::path(post, path = admin::BALANCE, request_body = Balancing, responses((status = 200, body = Balanced)))]
 async fn balance(State(admin): Shared, _: Superuser, Json(it): Json<Balancing>) -> Result<Json<Balanced>> {
     if !(1.0..=100.0).contains(&it.threshold) {
         return Err(Error::illegal(format!("the threshold is a percentage from 1 to 100, not {}", it.threshold)));
@@ -83,10 +109,17 @@ async fn balance(State(admin): Shared, _: Superuser, Json(it): Json<Balancing>) 
     admin.repair.balance(it.threshold / 100.0).await.map(Json)
 }
 
-async fn backup(State(admin): Shared, _: Superuser) -> Result<Body> {
-    backup::body(&admin.log.image().await?)
+/// Gives an image of the metadata.
+#[utoipa::path(post, path = admin::BACKUP, responses((status = 200, content_type = "application/octet-stream")))]
+async fn backup(State(admin): Shared, _: Superuser) -> Result<Response> {
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], backup::body(&admin.log.image().await?)?).into_response())
 }
 
+/// After a restore, deletes the replicas written since the backup, and gives their number.
+#[utoipa::path(
+    post, path = admin::DISCARD_NEWER,
+    responses((status = 200, body = usize, content_type = "application/json")),
+)]
 async fn discard_newer(State(admin): Shared, _: Superuser) -> Result<Json<usize>> {
     admin.log.read(|_| Json(admin.cluster.state().discard_foreign())).await
 }

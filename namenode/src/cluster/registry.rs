@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::reports::{FullReport, Heartbeat, Load, Order, Orders, Session, Usage};
+use dfs_protocol::reports::{FullReport, Heartbeat, Load, Order, Orders, Session, Traffic, Usage};
 use dfs_protocol::{BlockId, Datanode, Error, ErrorKind, NodeId, Result};
 use foldhash::HashSet;
 use tokio::sync::Notify;
@@ -55,6 +55,7 @@ pub struct NodeStatus {
     pub replicas: u64,
     pub transfers: u32,
     pub failed_dirs: u32,
+    pub traffic: Traffic,
     pub silent_for: Duration,
 }
 
@@ -64,9 +65,9 @@ impl Node {
     }
 
     pub(super) fn status(&self) -> NodeStatus {
-        let Load { usage, transfers, failed_dirs } = self.load;
+        let Load { usage, transfers, failed_dirs, traffic } = self.load;
         let (node, live, silent_for) = (self.datanode.clone(), self.is_live(), self.heard.elapsed());
-        NodeStatus { node, live, usage, replicas: self.replicas, transfers, failed_dirs, silent_for }
+        NodeStatus { node, live, usage, replicas: self.replicas, transfers, failed_dirs, traffic, silent_for }
     }
 
     pub(super) fn order(&mut self, order: Order) {

@@ -12,8 +12,12 @@ use crate::namespace::BlockEvent;
 
 const DEAD_AFTER: Duration = Duration::from_secs(60);
 const BLOCK: Block = Block { id: BlockId(7), stamp: Generation(5), len: 100 };
-const LOAD: Load =
-    Load { usage: Usage { capacity: 1 << 40, used: 0, remaining: 1 << 40 }, transfers: 0, failed_dirs: 0 };
+const LOAD: Load = Load {
+    usage: Usage { capacity: 1 << 40, used: 0, remaining: 1 << 40 },
+    transfers: 0,
+    failed_dirs: 0,
+    traffic: dfs_protocol::reports::Traffic { read: 0, written: 0 },
+};
 
 impl Blocks for HashMap<BlockId, Logged> {
     fn logged(&self, id: BlockId) -> Logged {

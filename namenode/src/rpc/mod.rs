@@ -12,7 +12,9 @@ mod settings;
 mod writing;
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use dfs_protocol::metrics::Latencies;
 use dfs_protocol::proto::{self, BoolResponse, Empty};
 use dfs_protocol::rpc::{Call, Method, NAMENODE_PROTOCOL, RpcService};
 use dfs_protocol::{BlockKey, Caller, ClusterId, Config, Error, ErrorKind, Result, now_ms};
@@ -38,13 +40,23 @@ pub struct ClientService {
     cluster_id: ClusterId,
     block_key: BlockKey,
     settings: Settings,
+    pub latencies: Latencies,
 }
 
 impl ClientService {
     pub fn new(log: Log, cluster: Cluster, id: ClusterId, block_key: BlockKey, config: &Config) -> Result<Arc<Self>> {
         let (gate, settings) = (Arc::new(Gate::new(log)), Settings::new(config)?);
         let leases = Arc::new(Leases::new(gate.clone(), cluster.clone(), config)?);
-        Ok(Arc::new(Self { gate, cluster, leases, chores: Chores::default(), cluster_id: id, block_key, settings }))
+        Ok(Arc::new(Self {
+            gate,
+            cluster,
+            leases,
+            chores: Chores::default(),
+            cluster_id: id,
+            block_key,
+            settings,
+            latencies: Latencies::default(),
+        }))
     }
 
     pub fn in_safe_mode(&self) -> bool {
@@ -68,9 +80,11 @@ macro_rules! handlers {
     ($service:ident, $call:ident, $($request:ident => $handler:ident,)*) => {
         match $call.method.as_str() {
             $(proto::$request::NAME => async move {
-                let response: <proto::$request as Method>::Response =
-                    $service.$handler(&$call, $call.request::<proto::$request>()?).await?;
-                Ok(response.encode_to_vec())
+                let started = Instant::now();
+                let response: Result<<proto::$request as Method>::Response> =
+                    $service.$handler(&$call, $call.request::<proto::$request>()?).await;
+                $service.latencies.record(proto::$request::NAME, response.is_ok(), started);
+                Ok(response?.encode_to_vec())
             }.boxed(),)*
             _ => std::future::ready(Err($call.no_such_method())).boxed(),
         }

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use self::client::{Client, client};
 pub(crate) use self::extract::parameter;
@@ -14,8 +15,10 @@ pub use self::extract::{FromNode, Superuser, User};
 use crate::{Error, ErrorKind, Result};
 
 /// Hadoop's JSON form of an error, which every route of ours uses.
-#[derive(Serialize, Deserialize)]
-enum ErrorBody {
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Error)]
+pub enum ErrorBody {
+    /// `exception` is for programs, and `message` for people.
     #[serde(rename = "RemoteException", rename_all = "camelCase")]
     Exception { exception: String, java_class_name: String, message: String },
 }
