@@ -1,13 +1,16 @@
 //! The commands that clap reads, and the help that lists all the others too.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use dfs_protocol::Config;
 
+use crate::config::{self, ConfigArgs, Sources};
 use crate::demo::{self, DemoArgs};
 use crate::servers::{self, ClusterArgs, DatanodeArgs, NamenodeArgs};
+use crate::{completions, examples};
 
 const OTHER_COMMANDS: &str = "\
 Files, with the flags of `hdfs dfs` (`dfs help` lists them all):
@@ -41,26 +44,39 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Runs a whole cluster in one process
-    #[command(after_help = "Example:\n  dfs cluster --dir data")]
     Cluster(ClusterArgs),
     /// Runs a namenode, with the job coordinator beside it
-    #[command(after_help = "Example:\n  dfs namenode --dir /srv/dfs/namenode")]
     Namenode(NamenodeArgs),
     /// Runs a datanode, with a task worker beside it
-    #[command(after_help = "Example:\n  dfs datanode --dir /disk1/dfs /disk2/dfs --namenode 127.0.0.1:8020")]
     Datanode(DatanodeArgs),
     /// Stores text on a throw-away cluster, and counts its words there
-    #[command(after_help = "Example:\n  dfs demo books/")]
     Demo(DemoArgs),
+    /// Shows each setting, its value and where that came from
+    Config(ConfigArgs),
+    /// Prints a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
-pub fn run(args: &[String], config: Config) -> Result<ExitCode> {
-    let Arguments { command } = Arguments::parse_from(std::iter::once("dfs").chain(args.iter().map(String::as_str)));
+pub fn tree() -> clap::Command {
+    Arguments::command()
+}
+
+pub fn run(args: &[String], config: Config, sources: &Sources) -> Result<ExitCode> {
+    let Arguments { command } = examples::parse(args.iter().cloned());
     match command {
         Command::Cluster(args) => servers::cluster(args, config)?,
         Command::Namenode(args) => servers::namenode(args, config)?,
         Command::Datanode(args) => servers::datanode(args, config)?,
         Command::Demo(args) => return demo::run(args, config),
+        Command::Config(args) => print(config::describe(args, &config, sources)?.as_bytes())?,
+        Command::Completions { shell } => print(&completions::script(shell))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+fn print(text: &[u8]) -> io::Result<()> {
+    io::stdout()
+        .write_all(text)
+        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

@@ -4,15 +4,7 @@ use anyhow::{Context, Result, bail};
 use dfs_client::{Credentials, FileSystem};
 use dfs_protocol::Config;
 
-const USAGE: &str = "usage: hdfs getconf -confKey KEY | -namenodes | -nnRpcAddresses";
-
-/// Hadoop's defaults for the settings that scripts ask about, as Hadoop prints them.
-const DEFAULTS: [(&str, &str); 4] = [
-    ("dfs.blocksize", "134217728"),
-    ("dfs.replication", "3"),
-    ("fs.permissions.umask-mode", "022"),
-    ("fs.trash.interval", "0"),
-];
+pub const USAGE: &str = "usage: hdfs getconf -confKey KEY | -namenodes | -nnRpcAddresses";
 
 pub fn run(args: &[String], config: &Config) -> Result<()> {
     let cluster = || FileSystem::new(None, config, Credentials::from_env());
@@ -20,7 +12,7 @@ pub fn run(args: &[String], config: &Config) -> Result<()> {
     let answer = match (args.first().map(|flag| flag.to_ascii_lowercase()).as_deref(), args.get(1..)) {
         (Some("-confkey"), Some(["fs.defaultFS"])) => cluster()?.url().to_owned(),
         (Some("-confkey"), Some([key])) => {
-            let default = DEFAULTS.iter().find(|(known, _)| known == key).map(|(_, value)| *value);
+            let default = crate::config::default_of(key);
             config.get(key).or(default).with_context(|| format!("Configuration {key} is missing."))?.to_owned()
         }
         (Some("-nnrpcaddresses"), Some([])) => cluster()?.namenodes().collect::<Vec<_>>().join("\n"),

@@ -6,11 +6,14 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use dfs_protocol::Config;
 
+use crate::config::Sources;
+
 /// A command in dfs's own spelling, and the settings to run it with.
 #[derive(Debug)]
 pub struct Invocation {
     pub args: Vec<String>,
     pub config: Config,
+    pub sources: Sources,
 }
 
 impl Invocation {
@@ -18,19 +21,21 @@ impl Invocation {
         let mut words = command_line.into_iter();
         let program = words.next().unwrap_or_default();
         let words = words.map(|word| word.into_string().map_err(|word| anyhow!("the argument {word:?} is not UTF-8")));
-        let (args, overrides) = split_generic_options(words.collect::<Result<_>>()?)?;
+        let (args, sources) = split_generic_options(words.collect::<Result<_>>()?)?;
         let args = match Path::new(&program).file_name().and_then(|name| name.to_str()) {
             Some(link @ ("hadoop" | "hdfs")) => respell(link, args)?,
             _ => args,
         };
-        let overrides = overrides.iter().map(|(key, value)| (key.to_owned(), value.to_owned()));
-        Ok(Self { args, config: Config::load(overrides)? })
+        let mut config = Config::load([])?;
+        sources.files.iter().try_for_each(|file| config.read_file(file))?;
+        config.extend(sources.given.iter());
+        Ok(Self { args, config, sources })
     }
 }
 
 /// Takes out `-D`, `-fs`, `-conf` and `--config`, wherever they stand before a `--`.
-fn split_generic_options(words: Vec<String>) -> Result<(Vec<String>, Config)> {
-    let (mut args, mut from_files, mut given) = (Vec::new(), Config::default(), Config::default());
+fn split_generic_options(words: Vec<String>) -> Result<(Vec<String>, Sources)> {
+    let (mut args, mut files, mut given) = (Vec::new(), Vec::new(), Config::default());
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
         let mut value = || words.next().with_context(|| format!("{word} needs a value"));
@@ -43,14 +48,13 @@ fn split_generic_options(words: Vec<String>) -> Result<(Vec<String>, Config)> {
             "-D" => define(&value()?)?,
             _ if word.starts_with("-D") && word.contains('=') => define(&word[2..])?,
             "-fs" | "--fs" => given.set("fs.defaultFS", value()?),
-            "-conf" | "--conf" => from_files.read_file(Path::new(&value()?))?,
-            "--config" => from_files.read_site_files(Path::new(&value()?))?,
+            "-conf" | "--conf" => files.push(value()?.into()),
+            "--config" => files.extend(Config::site_files(Path::new(&value()?))),
             "--" => args.extend([word].into_iter().chain(&mut words)),
             _ => args.push(word),
         }
     }
-    from_files.extend(given.iter());
-    Ok((args, from_files))
+    Ok((args, Sources { files, given }))
 }
 
 /// Turns what follows `hadoop` or `hdfs` into what follows `dfs`.
@@ -76,7 +80,7 @@ mod tests {
 
     #[test]
     fn generic_options_count_anywhere_before_a_double_dash() {
-        let Invocation { args, config } = parse("dfs -D a=1 put -Db=x=y -fs hdfs://h:1 f -- -Dc=3").unwrap();
+        let Invocation { args, config, .. } = parse("dfs -D a=1 put -Db=x=y -fs hdfs://h:1 f -- -Dc=3").unwrap();
         assert_eq!(args, ["put", "f", "--", "-Dc=3"]);
         let settings = ["a", "b", "c", "fs.defaultFS"].map(|key| config.get(key));
         assert_eq!(settings, [Some("1"), Some("x=y"), None, Some("hdfs://h:1")]);

@@ -2,12 +2,16 @@
 
 mod admin;
 mod commands;
+mod completions;
+mod config;
 mod demo;
+mod examples;
 mod getconf;
 mod invocation;
 mod job;
 mod servers;
 mod shell;
+mod spelling;
 
 use std::process::ExitCode;
 
@@ -25,8 +29,18 @@ fn main() -> ExitCode {
     })
 }
 
-fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
-    match args.first().map_or("", String::as_str) {
+fn dispatch(Invocation { args, config, sources }: Invocation) -> Result<ExitCode> {
+    config::warn_of_typos(&config);
+    let name = args.first().map_or("", String::as_str);
+    if !shell::is_command(name) && !["fs", "jar", "dfsadmin", "balancer", "debug"].contains(&name) {
+        spelling::check_command(&completions::tree(), &args)?;
+    }
+    match name {
+        "version" | "getconf" if args.iter().any(|word| word == "--help") => {
+            let usage = if name == "getconf" { getconf::USAGE } else { "usage: dfs version" };
+            print!("{usage}\n\n{}", examples::of(&format!("dfs {name}")));
+            Ok(ExitCode::SUCCESS)
+        }
         "version" => {
             println!("Hadoop {HADOOP_VERSION}\nprovided by dfs {}", env!("CARGO_PKG_VERSION"));
             Ok(ExitCode::SUCCESS)
@@ -38,6 +52,6 @@ fn dispatch(Invocation { args, config }: Invocation) -> Result<ExitCode> {
         "distcp" => job::distcp(&args[1..], config).map(|()| ExitCode::SUCCESS),
         "fs" => Ok(shell::run_as_hadoop(&args[1..], &config)),
         name if shell::is_command(name) => Ok(shell::run(&args, &config)),
-        _ => commands::run(&args, config),
+        _ => commands::run(&args, config, &sources),
     }
 }

@@ -11,5 +11,6 @@ mod repair;
 mod security;
 mod servers;
 mod shell;
+mod usability;
 mod webhdfs;
 mod job_cases;

@@ -94,9 +94,13 @@ enum Command {
     DiscardNewer,
 }
 
+pub fn tree() -> clap::Command {
+    Tool::command()
+}
+
 /// Runs a command line that starts with `fsck` or `admin`, or with Hadoop's `dfsadmin`, `balancer` or `debug`.
 pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
-    let tool = Tool::parse_from(["dfs".to_owned()].into_iter().chain(respell(args)?));
+    let tool = crate::examples::parse(respell(args)?);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut out = BufWriter::new(io::stdout());
     let outcome = runtime.block_on(async {

@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail};
 use dfs_mrengine::{CommandLine, Counters, Definition, JobArgs, Runner, Style, builtin, streaming};
 use dfs_protocol::Config;
 
+use crate::examples;
+
 const USAGE: &str = "\
 Usage:
   dfs job run NAME [OPTION]... INPUT... OUTPUT   run a built-in job, and wait for it
@@ -25,7 +27,10 @@ pub fn run(args: &[String], config: Config) -> Result<()> {
             launch(builtin::require(name)?, &format!("dfs job run {name}"), rest, config, Style::Plain)
         }
         ("stream", _) => launch(&streaming::STREAMING, "dfs job stream", rest, config, Style::Plain),
-        _ if args.iter().any(|word| is_help(word)) => Ok(println!("{}", help())),
+        _ if args.iter().any(|word| is_help(word)) => {
+            let example = Some(examples::of(&format!("dfs job {command}"))).filter(|example| !example.is_empty());
+            Ok(print!("{}\n\n{}", help(), example.unwrap_or_else(|| examples::of("dfs job"))))
+        }
         ("run", _) => bail!("job run needs the name of a job first\n{}", help()),
         (command @ ("list" | "status" | "logs" | "kill"), _) => inspect::run(command, rest, &config),
         _ => bail!("job has no command {command}\n{USAGE}"),
@@ -65,7 +70,8 @@ pub fn run_builtin(name: &str, inputs: &[&str], output: &str, config: &Config) -
 fn launch(job: &Definition, spelled: &str, words: &[String], config: Config, style: Style) -> Result<()> {
     let line = CommandLine::parse(words.iter().cloned(), config)?;
     if line.help {
-        println!("Usage: {spelled} [OPTION]... {}\n\n{}", job.usage, CommandLine::OPTIONS);
+        let example = examples::of(&spelled.replace("hadoop", "dfs"));
+        print!("Usage: {spelled} [OPTION]... {}\n\n{}\n\n{example}", job.usage, CommandLine::OPTIONS);
         return Ok(());
     }
     let args = (job.arguments)(line.rest, line.config)?;

@@ -1,5 +1,6 @@
 //! The commands that run servers: `namenode`, `datanode` and `cluster`.
 
+mod logs;
 mod nodes;
 mod process;
 mod trust;

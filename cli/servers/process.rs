@@ -1,16 +1,11 @@
 //! What a process that holds servers needs around them: logs, file descriptors, a runtime and signals.
 
-use std::io;
-
 use anyhow::Result;
 use dfs_protocol::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
-use super::Nodes;
+use super::{Nodes, logs};
 
 /// Runs `work`, and then stops the nodes that it started. Gives `None` if SIGTERM or Ctrl-C came first.
 pub fn run_until_signal<T>(
@@ -18,7 +13,7 @@ pub fn run_until_signal<T>(
     default_log_level: &str,
     work: impl AsyncFnOnce(&Nodes) -> Result<T>,
 ) -> Result<Option<T>> {
-    log_to_stderr(config.parse_or("dfs.log.level", default_log_level.parse()?)?);
+    logs::to_stderr(&config, default_log_level)?;
     // Many systems start a process with 1,024 descriptors and leave it to ask for the rest.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
@@ -38,10 +33,4 @@ pub fn run_until_signal<T>(
     });
     runtime.shutdown_background();
     outcome
-}
-
-fn log_to_stderr(level: LevelFilter) {
-    let filter = Targets::new().with_target("dfs", level).with_default(LevelFilter::ERROR);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    tracing_subscriber::registry().with(lines).with(filter).init();
 }

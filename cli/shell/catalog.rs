@@ -213,6 +213,11 @@ pub fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().chain(UNLISTED).find(|command| command.name == name.strip_prefix('-').unwrap_or(name))
 }
 
+/// The name of each listed command, and what it does.
+pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
+    COMMANDS.iter().map(|command| (command.name, command.about))
+}
+
 impl Command {
     fn synopsis(&self) -> String {
         format!("-{} {}", self.name, self.syntax).trim_end().to_owned()
@@ -223,7 +228,8 @@ impl Command {
     }
 
     pub fn help(&self) -> String {
-        self.about.lines().fold(format!("{} :\n", self.synopsis()), |text, line| text + "  " + line.trim_start() + "\n")
+        let about = self.about.lines().map(|line| format!("  {}\n", line.trim_start())).collect::<String>();
+        format!("{} :\n{about}{}", self.synopsis(), crate::examples::of(&format!("dfs {}", self.name)))
     }
 }
 

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use dfs_client::Config;
 
+pub use catalog::summaries;
 use failure::Failure;
 use session::Shell;
 

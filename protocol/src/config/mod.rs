@@ -5,7 +5,7 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,17 +30,17 @@ impl Config {
     pub fn load(overrides: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut config = Self::default();
         if let Some(dir) = std::env::var_os("HADOOP_CONF_DIR") {
-            config.read_site_files(Path::new(&dir))?;
+            Self::site_files(Path::new(&dir)).try_for_each(|file| config.read_file(&file))?;
         }
         config.extend(std::env::var("DFS_URL").ok().filter(|url| !url.is_empty()).map(|url| ("fs.defaultFS", url)));
         config.extend(overrides);
         Ok(config)
     }
 
-    /// Adds the settings in whichever of `core-site.xml`, `hdfs-site.xml` and `mapred-site.xml` are in `dir`.
-    pub fn read_site_files(&mut self, dir: &Path) -> Result<()> {
+    /// Whichever of `core-site.xml`, `hdfs-site.xml` and `mapred-site.xml` are in `dir`, in that order.
+    pub fn site_files(dir: &Path) -> impl Iterator<Item = PathBuf> {
         let files = ["core-site.xml", "hdfs-site.xml", "mapred-site.xml"].map(|name| dir.join(name));
-        files.iter().filter(|file| file.exists()).try_for_each(|file| self.read_file(file))
+        files.into_iter().filter(|file| file.exists())
     }
 
     /// Adds the settings in one of Hadoop's XML files.
