@@ -107,7 +107,9 @@ pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
         match tool {
             Tool::Fsck(args) => fsck::run(args, config, &mut out).await,
             Tool::Admin(command) => admin(command, config, &mut out).await.map(|()| ExitCode::SUCCESS),
-            Tool::Token(command) => tokens::run(&Remote::new(None, config)?, command, &mut out).await.map(|()| ExitCode::SUCCESS),
+            Tool::Token(command) => {
+                tokens::run(&Remote::new(None, config)?, command, &mut out).await.map(|()| ExitCode::SUCCESS)
+            }
         }
     });
     match out.flush().map_err(anyhow::Error::from).and(outcome) {

@@ -18,7 +18,6 @@ use super::{Out, date, print_json};
 #[derive(Subcommand)]
 pub enum TokenCommand {
     /// Makes a token, writes it to a token file, and prints its URL form
-    #[command(after_help = "Example:\n  dfs token create alice --jobs --out alice.token")]
     Create {
         /// Whom the token's holder acts as
         user: String,
@@ -35,14 +34,12 @@ pub enum TokenCommand {
         services: Vec<String>,
     },
     /// Lists your tokens, or as the superuser everyone's
-    #[command(after_help = "Example:\n  dfs token list")]
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Sets a token to expire --ttl from now. Its holder's copy stays good
-    #[command(after_help = "Example:\n  dfs token renew 1804289383 --ttl 90d")]
     Renew {
         #[command(flatten)]
         token: Named,
@@ -50,7 +47,6 @@ pub enum TokenCommand {
         ttl: Ttl,
     },
     /// Voids a token at once, on open connections too
-    #[command(after_help = "Example:\n  dfs token revoke 1804289383")]
     Revoke {
         #[command(flatten)]
         token: Named,

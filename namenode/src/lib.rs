@@ -80,7 +80,8 @@ impl Namenode {
             let (repair, clients) = (repair.clone(), clients.clone());
             async move { repair.run(|| clients.in_safe_mode()).await }
         }));
-        let tokens = Tokens { log: log.clone(), guard: guard.clone(), names: [vec![address.clone()], aliases].concat() };
+        let tokens =
+            Tokens { log: log.clone(), guard: guard.clone(), names: [vec![address.clone()], aliases].concat() };
         let readings = Default::default();
         let admin = Arc::new(Admin {
             log: log.clone(),

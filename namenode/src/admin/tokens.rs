@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::routing::{delete, get, post};
-use axum::{Json, Router};
 use dfs_protocol::http::{Superuser, User};
 use dfs_protocol::token::{Application, Grant, Issued, Lifetime, ROUTE};
 use dfs_protocol::{Caller, Error, Guard, Result, TokenRegistry, check_user_name, now_ms};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use crate::log::Log;
 use crate::namespace::Command;
@@ -35,13 +36,13 @@ impl TokenRegistry for Tokens {
 
 impl Tokens {
     /// The guard judges tokens for as long as these routes last.
-    pub fn routes(self) -> Router {
+    pub fn routes(self) -> OpenApiRouter {
         let tokens = Arc::new(self);
         tokens.guard.consult(Arc::<Self>::downgrade(&tokens));
-        Router::new()
-            .route(ROUTE, get(list).post(create))
-            .route(&format!("{ROUTE}/{{id}}"), delete(revoke))
-            .route(&format!("{ROUTE}/{{id}}/renew"), post(renew))
+        OpenApiRouter::new()
+            .routes(routes!(list, create))
+            .routes(routes!(revoke))
+            .routes(routes!(renew))
             .with_state(tokens)
     }
 
@@ -60,6 +61,8 @@ fn expiry(Lifetime { ttl_ms }: Lifetime) -> Result<u64> {
     }
 }
 
+/// Makes a token.
+#[utoipa::path(post, path = ROUTE, request_body = Application, responses((status = 201, body = Issued)))]
 async fn create(
     State(tokens): Shared,
     Superuser(caller): Superuser,
@@ -74,6 +77,8 @@ async fn create(
     Ok((StatusCode::CREATED, Json(Issued { grant, token, services: tokens.names.clone() })))
 }
 
+/// Lists the caller's tokens. The superuser sees everyone's.
+#[utoipa::path(get, path = ROUTE, operation_id = "list_tokens", responses((status = 200, body = [Grant])))]
 async fn list(State(tokens): Shared, User(caller): User) -> Result<Json<Vec<Grant>>> {
     let visible = |grant: &Grant| caller.superuser || grant.user == caller.user;
     let mut grants: Vec<_> = tokens.log.read(|namespace| namespace.tokens().filter(visible).collect()).await?;
@@ -81,7 +86,11 @@ async fn list(State(tokens): Shared, User(caller): User) -> Result<Json<Vec<Gran
     Ok(Json(grants))
 }
 
-/// Not for the holder, or a stolen token would never expire.
+/// Sets when a token expires. Not for the holder, or a stolen token would never expire.
+#[utoipa::path(
+    post, path = "/api/v1/tokens/{id}/renew", params(("id" = u32, Path)), request_body = Lifetime,
+    responses((status = 200, body = Grant)),
+)]
 async fn renew(
     State(tokens): Shared,
     Superuser(caller): Superuser,
@@ -94,6 +103,8 @@ async fn renew(
     tokens.log.read(|namespace| namespace.token(id)).await?.map(Json)
 }
 
+/// Voids a token.
+#[utoipa::path(delete, path = "/api/v1/tokens/{id}", params(("id" = u32, Path)), responses((status = 200)))]
 async fn revoke(State(tokens): Shared, User(caller): User, Path(id): Path<u32>) -> Result<()> {
     if !tokens.log.read(|namespace| namespace.token(id).is_ok_and(|grant| grant.user == caller.user)).await? {
         caller.require_superuser()?;

@@ -5,6 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::proto::Token;
 use crate::{Context, Error, ErrorKind, Result, vint};
@@ -21,7 +22,7 @@ const FILE_MAGIC: &[u8] = b"HDTS\0";
 pub(super) const NEVER: u64 = 7_258_118_400_000;
 
 /// What the namenode records of a token that it has issued. Nothing in it is secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Grant {
     pub id: u32,
     pub user: String,
@@ -33,7 +34,7 @@ pub struct Grant {
 }
 
 /// Asks for a token.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Application {
     pub user: String,
     #[serde(default)]
@@ -43,13 +44,13 @@ pub struct Application {
 }
 
 /// How long a token lasts from now.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Lifetime {
     pub ttl_ms: u64,
 }
 
 /// A new token.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Issued {
     #[serde(flatten)]
     pub grant: Grant,
