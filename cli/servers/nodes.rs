@@ -52,8 +52,9 @@ impl Nodes {
             (public_address(advertise.as_deref(), widest(listener.bound()), None)?, names_of(listener.bound())?);
         let options = NamenodeOptions { dir, config: config.clone(), address: public, aliases, guard: guard.clone() };
         let namenode = Arc::new(Namenode::start(options).await?);
-        let api = dfs_web::documented(namenode.routes().merge(coordinator.routes().into()));
-        let http = dfs_web::monitored(api.merge(web), vec![namenode.clone()]);
+        let api = dfs_web::documented(namenode.routes().merge(coordinator.routes()));
+        let http = api.merge(web).merge(dfs_web::pages());
+        let http = dfs_web::monitored(http, vec![namenode.clone(), Arc::new(coordinator.clone())]);
         let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
         self.on_stop(async move { stopped.stop().await });
         self.spawn(async move { drop(failure.set(watched.failed().await)) });

@@ -48,7 +48,7 @@ pub const BYTES_WRITTEN: &str = "Bytes Written";
 /// assert_eq!(counters.get("Rows", "BLANK"), 2);
 /// assert_eq!(counters.to_string(), "Counters: 1\n\tRows\n\t\tBLANK=2");
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Counters(BTreeMap<String, BTreeMap<String, u64>>);
 
 impl Counters {

@@ -42,6 +42,7 @@ mod format;
 mod job;
 pub mod local;
 mod memory;
+mod paging;
 mod plan;
 mod report;
 mod scheduler;

@@ -46,7 +46,7 @@ fn built_in_and_streaming_jobs_run() {
     });
     let id = run(&cluster, request)["id"].as_str().unwrap().to_owned();
     assert_eq!(output(&cluster, "/upper"), "A\t1\nB\t2\n");
-    assert_eq!(call(&cluster, &format!("GET jobs/{id}/logs"), "").1[0]["stderr"], "said\n");
+    assert_eq!(call(&cluster, &format!("GET jobs/{id}/logs"), "").1["items"][0]["stderr"], "said\n");
 
     let id = submit(&cluster, json!({"job": "streaming", "inputs": ["/in"], "output": "/x", "mapper": "sleep 600"}));
     assert_eq!(call(&cluster, &format!("POST jobs/{id}/kill"), "").1["state"], "killed");

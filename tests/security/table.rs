@@ -30,6 +30,12 @@ const NAMENODE: &[Row] = &[
     ("*", "/webhdfs/v1", User),
     ("*", "/webhdfs/v1/", User),
     ("*", "/webhdfs/v1/{*path}", User),
+    ("GET", "/", User),
+    ("GET", "/ui/{file}", User),
+    ("GET", "/healthz", Anyone),
+    ("GET", "/metrics", User),
+    ("GET", "/api/v1/openapi.json", Anyone),
+    ("GET", "/api/v1/cluster", User),
     ("GET", "/api/v1/fsck", User),
     ("GET", "/api/v1/admin/report", Superuser),
     ("GET", "/api/v1/admin/datanodes", Superuser),
@@ -44,6 +50,7 @@ const NAMENODE: &[Row] = &[
     ("GET", "/api/v1/jobs", User),
     ("POST", "/api/v1/jobs", Jobs),
     ("GET", "/api/v1/jobs/{id}", Owner),
+    ("GET", "/api/v1/jobs/{id}/attempts", Owner),
     ("GET", "/api/v1/jobs/{id}/logs", Owner),
     ("POST", "/api/v1/jobs/{id}/kill", Owner),
     ("PUT", "/api/v1/job-files/{sha256}", Jobs),
@@ -57,6 +64,8 @@ const NAMENODE: &[Row] = &[
 ];
 
 const DATANODE: &[Row] = &[
+    ("GET", "/healthz", Anyone),
+    ("GET", "/metrics", Anyone),
     ("POST", "/internal/v1/replicas/fence", Node),
     ("POST", "/internal/v1/replicas/settle", Node),
     ("GET", "/internal/shuffle/{job}/{attempt}/{partition}", Node),

@@ -2,9 +2,11 @@
 
 mod monitoring;
 mod openapi;
+mod pages;
 mod refusals;
 mod webhdfs;
 
 pub use monitoring::monitored;
 pub use openapi::documented;
+pub use pages::pages;
 pub use webhdfs::routes;

@@ -193,7 +193,7 @@ impl Board {
             told.get_or_insert(0);
         }
         session.send_outputs(id, &job.outputs);
-        session.send(Order::Start(id, Box::new(job.start(attempt, &session.node.address))));
+        session.send(Order::Start(id, Box::new(job.start(attempt, &session.node))));
     }
 
     fn announce(&mut self, id: JobId, attempt: AttemptId, worker: WorkerId) {

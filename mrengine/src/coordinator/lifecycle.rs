@@ -17,10 +17,12 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
+use super::idempotency::Key;
 use super::live_job::{self, LiveJob, Stage};
 use super::records::Record;
 use super::submission::{Submission, refusal};
 use super::term::Term;
+use super::timeline::AttemptState;
 use crate::submit::Request;
 use crate::{AttemptId, Committer, JobId, JobState, JobStatus};
 
@@ -31,13 +33,23 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 impl Term {
     /// Returns once the job is sure to outlive this process.
-    pub async fn submit(self: Arc<Self>, user: String, request: Request) -> Result<JobStatus> {
+    pub async fn submit(self: Arc<Self>, user: String, request: Request, key: Option<Key>) -> Result<JobStatus> {
         if self.board.lock().job_count() >= MAX_UNFINISHED {
             return Err(Error::new(ErrorKind::Retriable, format!("{MAX_UNFINISHED} jobs are unfinished; try later")));
         }
         let submission = Submission::new(&self, &user, request).await?;
         let status = live_job::queued(self.next_id(), &submission, now_ms());
-        let record = Record { status, logs: Vec::new(), terms: vec![self.number], result: None, submission };
+        if let Some(key) = key {
+            key.bind(&self.fs, status.id).await.map_err(|error| error.context("cannot store the idempotency key"))?;
+        }
+        let record = Record {
+            status,
+            logs: Vec::new(),
+            attempts: Vec::new(),
+            terms: vec![self.number],
+            result: None,
+            submission,
+        };
         self.records.save(&record).await.map_err(|error| error.context("cannot store the job's record"))?;
         let status = record.status.clone();
         match self.launch(&record).await {
@@ -106,6 +118,8 @@ impl Term {
         let drained = timeout(EXIT_GRACE, stage.wait_for(|stage| *stage >= Stage::Drained)).await.is_ok();
         let winners;
         (record.status, record.logs, winners) = self.board.lock().outcome(id);
+        record.attempts =
+            self.board.lock().job(id).map_or_else(Vec::new, |job| job.timeline.spans(AttemptState::Killed));
 
         if record.status.state == JobState::Succeeded
             && let Err(error) = self.publish(&mut record, winners).await
@@ -178,6 +192,7 @@ impl Term {
 
     async fn archive(&self, record: &Record) {
         insist("move a job's record to the history", || self.records.archive(&record.status)).await;
+        self.finished.add(record.status.state);
         tracing::info!("{} {}", record.status.id, record.status.state);
     }
 }

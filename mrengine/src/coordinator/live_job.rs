@@ -9,7 +9,8 @@ use tokio::sync::watch;
 
 use super::orders::{Brief, MapOutput, Success};
 use super::submission::Submission;
-use crate::scheduler::{Fault, Tally, Verdict};
+use super::timeline::{AttemptState, Timeline};
+use crate::scheduler::{Fault, Node, Tally, Verdict};
 use crate::{AttemptId, AttemptLog, Committer, Counters, JobId, JobState, JobStatus};
 use crate::{Report, Snapshot, TaskCounts, TaskKind, TaskSpec};
 
@@ -46,6 +47,7 @@ pub(super) struct LiveJob {
     /// The details of the event that the scheduler is judging.
     pub last_success: Option<Success>,
     pub last_fetch_error: String,
+    pub timeline: Timeline,
     last_failure: AttemptLog,
     status: JobStatus,
     committer: Committer,
@@ -97,6 +99,7 @@ impl LiveJob {
             outputs: Vec::new(),
             last_success: None,
             last_fetch_error: String::new(),
+            timeline: Timeline::default(),
             last_failure: AttemptLog::default(),
             status,
             committer,
@@ -114,9 +117,11 @@ impl LiveJob {
         self.status.id
     }
 
-    pub fn start(&mut self, id: AttemptId, worker: &str) -> TaskSpec {
+    pub fn start(&mut self, id: AttemptId, worker: &Node) -> TaskSpec {
+        let input = self.submission.plan.splits.get(id.task as usize).filter(|_| id.kind == TaskKind::Map);
+        self.timeline.start(id, worker, input);
         self.status.state = JobState::Running;
-        let log = AttemptLog { attempt: id.to_string(), worker: worker.to_owned(), ..AttemptLog::default() };
+        let log = AttemptLog { attempt: id.to_string(), worker: worker.address.clone(), ..AttemptLog::default() };
         self.running.insert(id, Attempt { snapshot: Snapshot::default(), log, stopping: false });
         self.submission.plan.task(&self.id().to_string(), id, &self.committer, PathBuf::new(), PathBuf::new())
     }
@@ -145,6 +150,8 @@ impl LiveJob {
                 self.last_failure = log.clone();
             }
         }
+        let unless_failed = if stopping { AttemptState::Killed } else { AttemptState::Succeeded };
+        self.timeline.end(id, if log.error.is_some() { AttemptState::Failed } else { unless_failed });
         self.keep(id, log);
     }
 
@@ -183,7 +190,10 @@ impl LiveJob {
     pub fn lose_worker(&mut self, address: &str, cause: &str) {
         self.warn(format!("worker {address} {cause}; its tasks run elsewhere"));
         let lost: Vec<_> = self.running.extract_if(.., |_, attempt| attempt.log.worker == address).collect();
-        lost.into_iter().for_each(|(id, attempt)| self.keep(id, attempt.log));
+        for (id, attempt) in lost {
+            self.timeline.end(id, AttemptState::Killed);
+            self.keep(id, attempt.log);
+        }
     }
 
     pub fn warn(&mut self, warning: String) {

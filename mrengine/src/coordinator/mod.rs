@@ -4,9 +4,11 @@
 //! in the filesystem and runs them again.
 
 mod board;
+mod idempotency;
 mod lifecycle;
 pub(crate) mod link;
 mod live_job;
+mod metrics;
 pub(crate) mod orders;
 mod records;
 mod routes;
@@ -14,6 +16,7 @@ mod sessions;
 pub(crate) mod shipped;
 mod submission;
 mod term;
+mod timeline;
 
 use std::sync::Arc;
 
@@ -40,7 +43,7 @@ impl Coordinator {
     }
 
     /// `/api/v1/jobs`, and the routes that workers call.
-    pub fn routes(&self) -> axum::Router {
+    pub fn routes(&self) -> utoipa_axum::router::OpenApiRouter {
         routes::router(self.clone())
     }
 

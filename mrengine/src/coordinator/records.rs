@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::submission::Submission;
+use super::timeline::Span;
 use crate::{AttemptLog, JobId, JobStatus};
 
 const VERSION: u32 = 1;
@@ -22,6 +23,7 @@ const MAX_LISTED: usize = 1000;
 pub(super) struct Record {
     pub status: JobStatus,
     pub logs: Vec<AttemptLog>,
+    pub attempts: Vec<Span>,
     /// Every term that has worked on the job, and so may have left a staging directory.
     pub terms: Vec<u64>,
     /// The directory that becomes the output. The job has succeeded once the output is this inode.

@@ -1,24 +1,30 @@
 //! The coordinator's HTTP routes, and who may call each.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, Query};
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
-use axum::{Json, Router};
+use axum::routing::post;
 use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result, os_user};
 use serde::Deserialize;
 use tokio::time::timeout;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
+use super::idempotency::Key;
 use super::orders::{Bulletin, NEWS_ROUTE, Orders, POLL_ROUTE, Poll};
 use super::term::Term;
+use super::timeline::Span;
 use super::{Coordinator, not_leading, shipped};
+use crate::paging::{Page, Paging};
 use crate::scheduler::WorkerId;
-use crate::submit::{Capacity, Digest};
+use crate::submit::{Capacity, Digest, Request};
 use crate::{AttemptLog, JobId, JobStatus};
 
 /// Room for the plan of a job with a million maps.
@@ -26,14 +32,15 @@ const MAX_BODY: usize = 256 << 20;
 const MAX_WAIT: Duration = Duration::from_mins(10);
 const KILL_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) fn router(coordinator: Coordinator) -> Router {
-    Router::new()
-        .route("/api/v1/jobs", get(list).post(submit))
-        .route("/api/v1/jobs/{id}", get(status))
-        .route("/api/v1/jobs/{id}/logs", get(logs))
-        .route("/api/v1/jobs/{id}/kill", post(kill))
-        .route("/api/v1/job-files/{sha256}", put(upload).post(keep_file))
-        .route("/api/v1/slots", get(slots))
+pub(super) fn router(coordinator: Coordinator) -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(list, submit))
+        .routes(routes!(status))
+        .routes(routes!(attempts))
+        .routes(routes!(logs))
+        .routes(routes!(kill))
+        .routes(routes!(upload, keep_file))
+        .routes(routes!(slots))
         .route(POLL_ROUTE, post(poll))
         .route(NEWS_ROUTE, post(news))
         .layer(DefaultBodyLimit::max(MAX_BODY))
@@ -92,7 +99,10 @@ impl<S: Sync> FromRequestParts<S> for MayRun {
         peer.require_jobs_right()?;
         match peer.is_server_user() || peer.caller(None)?.superuser {
             true => Ok(Self),
-            false => Err(Error::new(ErrorKind::AccessControl, format!("tasks run as {}, who can read every block", os_user()))),
+            false => Err(Error::new(
+                ErrorKind::AccessControl,
+                format!("tasks run as {}, who can read every block", os_user()),
+            )),
         }
     }
 }
@@ -109,42 +119,89 @@ impl FromRequestParts<Coordinator> for FromNode {
     }
 }
 
-async fn submit(_: MayRun, call: Call, body: Bytes) -> Result<impl IntoResponse> {
+/// Submits a job.
+#[utoipa::path(
+    post, path = "/api/v1/jobs", request_body = Request, responses((status = 201, body = JobStatus)),
+    params(("Idempotency-Key" = Option<String>, Header, description = "A repeat under this key gives the first job.")),
+)]
+async fn submit(_: MayRun, call: Call, headers: HeaderMap, body: Bytes) -> Result<impl IntoResponse> {
     let request = serde_json::from_slice(&body).map_err(|error| Error::illegal(format!("bad job request: {error}")))?;
-    let submitted = call.term.spawn(call.term.clone().submit(call.caller.user.clone(), request));
+    let (term, user) = (call.term.clone(), call.caller.user.clone());
+    let submitted = match headers.get("idempotency-key").map(|key| Key::new(&user, key.as_bytes(), &request)) {
+        Some(key) => call.term.spawn(term.submit_once(user, request, key?)),
+        None => call.term.spawn(term.submit(user, request, None)),
+    };
     // Not `Standby`, on which a client would send the job again: its record may have been saved.
     let status = submitted.await?.ok_or_else(|| Error::io("the leader changed; see whether the job is listed"))??;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/api/v1/jobs/{}", status.id))], Json(status)))
 }
 
-async fn list(call: Call) -> Result<Json<Vec<JobStatus>>> {
-    Ok(Json(call.term.list().await?.into_iter().filter(|job| call.may_see(job)).collect()))
+/// Lists the caller's jobs, the newest first. The superuser sees everyone's.
+#[utoipa::path(get, path = "/api/v1/jobs", params(Paging), responses((status = 200, body = Page<JobStatus>)))]
+async fn list(call: Call, Query(paging): Query<Paging>) -> Result<Json<Page<JobStatus>>> {
+    let jobs = call.term.list().await?.into_iter().filter(|job| call.may_see(job));
+    paging.page(jobs.map(|job| (job.id, job)), JobId::lt).map(Json)
 }
 
+/// Gives a job's state, progress and counters.
+#[utoipa::path(
+    get, path = "/api/v1/jobs/{id}", responses((status = 200, body = JobStatus)),
+    params(("id" = String, Path), ("wait" = Option<f64>, Query, description = "Seconds to wait for the job's end.")),
+)]
 async fn status(call: Call, Path(id): Path<String>) -> Result<Json<JobStatus>> {
     call.status(id.parse()?, call.wait).await.map(Json)
 }
 
-async fn logs(call: Call, Path(id): Path<String>) -> Result<Json<Vec<AttemptLog>>> {
+/// Lists a job's attempts, in the order that they started.
+#[utoipa::path(
+    get, path = "/api/v1/jobs/{id}/attempts", params(("id" = String, Path), Paging),
+    responses((status = 200, body = Page<Span>)),
+)]
+async fn attempts(call: Call, Path(id): Path<String>, Query(paging): Query<Paging>) -> Result<Json<Page<Span>>> {
     let id = call.status(id.parse()?, Duration::ZERO).await?.id;
-    call.term.logs(id).await.map(Json)
+    paging.page(call.term.attempts(id).await?.into_iter().enumerate(), usize::gt).map(Json)
 }
 
+/// Lists what a job's attempts have written, and why those failed that did.
+#[utoipa::path(
+    get, path = "/api/v1/jobs/{id}/logs", params(("id" = String, Path), Paging),
+    responses((status = 200, body = Page<AttemptLog>)),
+)]
+async fn logs(call: Call, Path(id): Path<String>, Query(paging): Query<Paging>) -> Result<Json<Page<AttemptLog>>> {
+    let id = call.status(id.parse()?, Duration::ZERO).await?.id;
+    let logs: BTreeMap<_, _> = call.term.logs(id).await?.into_iter().map(|log| (log.attempt.clone(), log)).collect();
+    paging.page(logs, String::gt).map(Json)
+}
+
+/// Ends a job, and gives its last status.
+#[utoipa::path(
+    post, path = "/api/v1/jobs/{id}/kill", params(("id" = String, Path)),
+    responses((status = 200, body = JobStatus)),
+)]
 async fn kill(call: Call, Path(id): Path<String>) -> Result<Json<JobStatus>> {
     let id = call.status(id.parse()?, Duration::ZERO).await?.id;
     call.term.board.lock().kill(id);
     call.status(id, KILL_WAIT).await.map(Json)
 }
 
+/// Keeps a program or side file that is stored already. 404 means that it must be uploaded.
+#[utoipa::path(post, path = "/api/v1/job-files/{sha256}", params(("sha256" = String, Path)), responses((status = 200)))]
 async fn keep_file(_: MayRun, call: Call, Path(digest): Path<String>) -> Result<()> {
     shipped::touch(&call.term.fs, &Digest::try_from(digest)?).await
 }
 
+/// Stores a program or side file under its SHA-256.
+#[utoipa::path(
+    put, path = "/api/v1/job-files/{sha256}", params(("sha256" = String, Path)),
+    request_body(content_type = "application/octet-stream"), responses((status = 201)),
+)]
 async fn upload(_: MayRun, call: Call, Path(digest): Path<String>, body: Body) -> Result<StatusCode> {
     shipped::store(&call.term.fs, &Digest::try_from(digest)?, body).await?;
     Ok(StatusCode::CREATED)
 }
 
+/// Tells how many tasks can run at once.
+#[utoipa::path(get, path = "/api/v1/slots", responses((status = 200, body = Capacity)))]
 async fn slots(_: MayRun, call: Call) -> Json<Capacity> {
     Json(Capacity { slots: call.term.board.lock().slots() })
 }

@@ -14,8 +14,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::board::Board;
 use super::live_job::Stage;
+use super::metrics::Finished;
 use super::records::{Record, Records};
-use super::{orders, shipped};
+use super::timeline::{AttemptState, Span};
+use super::{idempotency, orders, shipped};
 use crate::{AttemptLog, JobId, JobStatus};
 
 /// How often to look for dead workers, hung tasks and stragglers. Nothing else waits for it.
@@ -48,6 +50,9 @@ pub(super) struct Term {
     pub records: Records,
     pub board: Mutex<Board>,
     pub over: CancellationToken,
+    pub finished: Finished,
+    /// Held from looking up an idempotency key to saving its job.
+    pub keyed_submissions: tokio::sync::Mutex<()>,
     jobs_taken: AtomicU32,
 }
 
@@ -60,6 +65,8 @@ impl Term {
             board: Mutex::new(Board::new(settings.dead_after)),
             settings,
             over: CancellationToken::new(),
+            finished: Finished::default(),
+            keyed_submissions: Default::default(),
             jobs_taken: AtomicU32::new(0),
         });
         term.spawn(term.clone().adopt_unfinished());
@@ -98,6 +105,14 @@ impl Term {
         }
     }
 
+    pub async fn attempts(&self, id: JobId) -> Result<Vec<Span>> {
+        let live = self.board.lock().job(id).map(|job| job.timeline.spans(AttemptState::Running));
+        match live {
+            Some(spans) => Ok(spans),
+            None => Ok(self.finished_record(id).await?.attempts),
+        }
+    }
+
     /// The running jobs and the latest finished ones, the newest first.
     pub async fn list(&self) -> Result<Vec<JobStatus>> {
         let mut jobs = self.board.lock().statuses();
@@ -130,6 +145,7 @@ impl Term {
             sleep(period).await;
             let swept = async {
                 self.records.expire(age).await?;
+                idempotency::expire(&self.fs, age).await?;
                 // A job that has not been adopted yet may need any of the files.
                 let unfinished = self.records.unfinished().await?;
                 let in_use = self.board.lock().shipped_files(&unfinished);

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{AttemptLog, Capacity, JobId, JobStatus, OwnJob, Request};
 use crate::coordinator::link::Link;
+use crate::paging::{MAX_LIMIT, Page};
 use crate::{Definition, JobArgs, Storage};
 
 const JOBS: &str = "/api/v1/jobs";
@@ -71,7 +72,7 @@ impl JobClient {
 
     /// The caller's running jobs and latest finished ones, the newest first. The superuser sees everyone's.
     pub fn list(&self) -> Result<Vec<JobStatus>> {
-        self.ask(Method::GET, JOBS)
+        self.every_page(JOBS)
     }
 
     /// The job as it is now.
@@ -81,7 +82,7 @@ impl JobClient {
 
     /// What the job's attempts have written, and why those failed that did.
     pub fn logs(&self, id: JobId) -> Result<Vec<AttemptLog>> {
-        self.ask(Method::GET, &format!("{JOBS}/{id}/logs"))
+        self.every_page(&format!("{JOBS}/{id}/logs"))
     }
 
     /// Ends the job, and returns its last status. A job that had finished stays as it was.
@@ -115,6 +116,16 @@ impl JobClient {
 
     fn post(&self, request: &Request) -> Result<JobStatus> {
         decode(self.send(Method::POST, JOBS, |post| Ok(post.json(request)))?)
+    }
+
+    fn every_page<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        let (mut all, mut after) = (Vec::new(), String::new());
+        loop {
+            let page: Page<T> = self.ask(Method::GET, &format!("{path}?limit={MAX_LIMIT}{after}"))?;
+            all.extend(page.items);
+            let Some(next) = page.next else { return Ok(all) };
+            after = format!("&after={next}");
+        }
     }
 
     fn ask<T: DeserializeOwned>(&self, method: Method, path: &str) -> Result<T> {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use dfs_protocol::{Config, Error};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Counters, Plan};
 
@@ -47,7 +48,7 @@ impl From<JobId> for String {
 }
 
 /// Where a job is in its life.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum JobState {
     /// No task has started.
@@ -76,7 +77,7 @@ impl fmt::Display for JobState {
 }
 
 /// How far a job's maps, or its reducers, have come.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TaskCounts {
     /// How many tasks there are.
     pub total: u32,
@@ -89,9 +90,10 @@ pub struct TaskCounts {
 }
 
 /// A job, as the coordinator sees it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct JobStatus {
     /// Its id.
+    #[schema(value_type = String)]
     pub id: JobId,
     /// `mapreduce.job.name`, or the name of what runs.
     pub name: String,
@@ -120,7 +122,7 @@ pub struct JobStatus {
 }
 
 /// What one attempt at a task left to read.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct AttemptLog {
     /// Such as `m_000003_0`.
     pub attempt: String,
@@ -135,12 +137,14 @@ pub struct AttemptLog {
 }
 
 /// The body of `POST /api/v1/jobs`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = JobRequest)]
 pub(crate) struct Request {
     pub job: String,
     pub inputs: Vec<String>,
     pub output: String,
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub config: Config,
     // Short forms of settings.
     pub reducers: Option<u32>,
@@ -150,6 +154,7 @@ pub(crate) struct Request {
     pub files: Vec<String>,
     pub archives: Vec<String>,
     /// Stands for all of the above when the job is a user's own.
+    #[schema(value_type = Option<Object>)]
     pub program: Option<OwnJob>,
 }
 
@@ -161,7 +166,7 @@ pub(crate) struct OwnJob {
 }
 
 /// The answer to `GET /api/v1/slots`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Capacity {
     pub slots: usize,
 }
