@@ -84,6 +84,13 @@ class Dfs(Cluster):
         super().__init__(folder)
         options: list[Argument] = ["--dir", self.data, "--listen", "127.0.0.1:0", "--datanodes", str(datanodes)]
         self._announce(self._start("cluster", [DFS_BIN, "cluster", *options, *definitions(settings)]).ready)
+        self._settings = settings
+
+    def restart(self) -> None:
+        """`kill -9`, and a new start on the same directory and address."""
+        self.servers.pop().kill()
+        options: list[Argument] = ["--dir", self.data, "--listen", self.address, *definitions(self._settings)]
+        self._start("cluster", [DFS_BIN, "cluster", *options])
 
 
 class DfsNodes(Cluster):

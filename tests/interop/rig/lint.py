@@ -8,5 +8,5 @@ FOLDERS = (ROOT / "tests/interop", ROOT / "bench")
 
 if __name__ == "__main__":
     compiled(*FOLDERS)
-    files = (file for folder in FOLDERS for file in folder.rglob("*") if file.is_file())
+    files = (file for folder in (*FOLDERS, ROOT / "deploy") for file in folder.rglob("*") if file.is_file())
     run(["shellcheck", *(file for file in files if file.read_bytes().startswith(b"#!/usr/bin/env bash"))])

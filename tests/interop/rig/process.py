@@ -4,7 +4,8 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +40,15 @@ def run(
         said = (done.stdout[-2000:] + done.stderr[-4000:]).decode(errors="replace")
         raise RuntimeError(f"exit {done.returncode} from {words}\n{said}")
     return done
+
+
+def eventually(condition: Callable[[], object], timeout: float = 60) -> None:
+    """Waits until `condition` holds."""
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the condition did not hold within {timeout} s")
+        time.sleep(0.05)
 
 
 class Server:
