@@ -50,7 +50,7 @@ pub fn hadoop_jar(args: &[String], config: Config) -> Result<()> {
         }
         _ => bail!(
             "{jar}: dfs runs no Java code, only streaming and its built-in jobs\n  \
-             Hadoop's own runner can run the jar on data in dfs: see \"Java jobs\" in docs/jobs.md"
+             Hadoop's own runner can run the jar on data in dfs: see \"Java jobs\" in docs/compatibility.md"
         ),
     }
 }

@@ -16,7 +16,7 @@ fn input_that_cannot_be_used_fails_the_job_by_name_and_leaves_no_output() {
         ("wordcount", "/cut.gz", &gzip[..gzip.len() / 2], &["map task 0 failed", "/cut.gz"]),
         ("wordcount", "/utf16", &utf16, &["/utf16", "UTF-16"]),
         ("flow", "/commas", b"1,13600000000,ip,1,2,200\n", &["no row of the input can be used", "/commas"]),
-        ("flow --reducers 2", "/parts", five_parts, &["map task 0 failed", "partition"]),
+        ("flow --reducers 2", "/parts", five_parts, &["map task 0 failed", "/parts", "partition"]),
         ("terasort", "/rows", b"short", &["/rows has 5 bytes"]),
     ];
     for (job, path, content, causes) in cases {
@@ -48,9 +48,10 @@ fn a_failing_script_is_reported_with_its_input_and_the_end_of_its_stderr() {
     let script = r"cat; seq 1000 >&2; printf '\033[2Jthe cause\n' >&2; exit 3";
     fs::write(cluster.local().join("fail"), script).unwrap();
     fs::write(cluster.local().join("crlf"), "#!/bin/sh\r\ncat\r\n").unwrap();
-    let cases: [(&str, &[&str]); 4] = [
+    let cases: [(&str, &[&str]); 5] = [
         ("-mapper 'sh fail'", &["map task 0 failed", "/in, in the records from byte 0 to 2", "status: 3", "the cause"]),
         ("-mapper cat -reducer 'sh fail'", &["reduce task 0 failed", "`sh fail` ended", "1000\n"]),
+        (r#"-mapper 'sh -c "kill -9 $PPID"'"#, &["SIGKILL", "its input: /in, from byte 0 to 4"]),
         ("-mapper absent", &["cannot run absent", "shipped with -files"]),
         ("-mapper crlf", &["ends in CRLF"]),
     ];

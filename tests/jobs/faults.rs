@@ -172,6 +172,8 @@ fn a_job_and_its_submitter_outlive_the_namenode() {
     let submitter = std::thread::spawn(move || command.run());
     gate.worker_of(&cluster, "r_000000_0");
     let id = client(&cluster).list().unwrap()[0].id;
+    let half_a_record = format!("/.jobs/running/.{id}.0._COPYING_");
+    drop(client(&cluster).filesystem().create(&half_a_record, &Default::default()).unwrap());
 
     cluster.namenode.restart();
 

@@ -15,7 +15,7 @@ echo "reporter:counter:Gate,Entered,1" >&2
 echo "reporter:status:at the gate" >&2
 echo "$attempt is waiting" >&2
 echo "$PWD" >"$GATE/$attempt" && mv "$GATE/$attempt" "$GATE/started/"
-sleep 600 >/dev/null 2>&1 &
+setsid sleep 600 >/dev/null 2>&1 &
 while [ -d "$GATE" ]; do
     for open in "$GATE"/open/*; do
         case $attempt in "${open##*/}"*) exec cat ;; esac

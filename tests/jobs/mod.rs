@@ -91,6 +91,5 @@ fn assert_nothing_is_left(cluster: &Cluster) {
     }
     let is_staging = |name: &String| name.starts_with('.') && name != ".jobs";
     wait_until("staging directories to go", || !names(cluster, "/").iter().any(is_staging));
-    let unfinished = client(cluster).filesystem().glob("/.jobs/running/job_*").unwrap();
-    assert!(unfinished.is_empty(), "{unfinished:?}");
+    assert_eq!(names(cluster, "/.jobs/running"), [""; 0]);
 }

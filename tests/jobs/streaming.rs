@@ -1,4 +1,4 @@
-//! `dfs job stream`. `interop/test_streaming.py` compares it with Hadoop's own.
+//! `dfs job stream`. `interop/test_job_output.py` compares it with Hadoop's own.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! The sort benchmark's three jobs. `interop/test_java_job.py` compares their rows and sums with Hadoop's.
+//! The sort benchmark's three jobs. `interop/test_job_output.py` compares their rows and sums with Hadoop's.
 
 use super::*;
 

@@ -171,7 +171,7 @@ impl Board {
                 Decision::Failed { job, attempt, fault } => self.with_job(job, |job| job.failed(attempt, fault)),
                 Decision::Ended { job, verdict, tally } => self.with_job(job, |job| job.end(verdict, tally)),
                 Decision::Drained { job } => {
-                    self.with_job(job, |job| drop(job.stage.send_replace(Stage::Drained)));
+                    self.with_job(job, |job| _ = job.stage.send_replace(Stage::Drained));
                     self.lingering.remove(&job);
                     for session in self.sessions.values_mut() {
                         if session.jobs.remove(&job).is_some() {

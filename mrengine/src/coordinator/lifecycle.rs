@@ -64,6 +64,7 @@ impl Term {
     }
 
     pub async fn adopt_unfinished(self: Arc<Self>) {
+        insist("delete half-written job records", || self.records.delete_halves(self.number)).await;
         let unfinished = insist("list unfinished jobs", || self.records.unfinished()).await;
         for id in unfinished.into_iter().filter(|id| id.term != self.number) {
             self.spawn(self.clone().adopt(id));

@@ -184,7 +184,9 @@ impl LiveJob {
         }
         let AttemptLog { worker, error, .. } = &self.last_failure;
         let cause = error.as_deref().and_then(|error| error.lines().next()).unwrap_or_default();
-        self.warn(format!("attempt {id} failed on {worker}: {cause}"));
+        if !self.status.warnings.iter().any(|warning| warning.ends_with(cause)) {
+            self.warn(format!("attempt {id} failed on {worker}: {cause}"));
+        }
     }
 
     pub fn lose_worker(&mut self, address: &str, cause: &str) {
@@ -264,6 +266,14 @@ impl LiveJob {
         let AttemptLog { worker, error, stderr, .. } = &self.last_failure;
         let cause = error.as_deref().unwrap_or_default();
         let mut text = format!("{} task {} failed (attempt {id} on {worker}): {cause}", id.kind, id.task);
+        // A crash or a timeout cannot say which record it came at.
+        let split = self.submission.plan.splits.get(id.task as usize).filter(|_| id.kind == TaskKind::Map);
+        if let Some(pieces @ [first, others @ ..]) = split.map(|split| &split.pieces[..])
+            && !pieces.iter().any(|piece| cause.contains(&piece.path))
+        {
+            text += &format!("\nits input: {}, from byte {} to {}", first.path, first.start, first.end());
+            text.extend(others.last().map(|last| format!(", and further files up to {}", last.path)));
+        }
         let lines: Vec<&str> = stderr.lines().filter(|line| !line.is_empty() && !cause.contains(line)).collect();
         if !lines.is_empty() {
             text += "\nthe end of its stderr:";

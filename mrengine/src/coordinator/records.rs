@@ -113,14 +113,19 @@ impl Records {
         Ok(statuses.buffered(16).filter_map(std::future::ready).collect().await)
     }
 
-    /// Deletes history older than `age`, and the halves of records that a crash left.
+    /// Deletes history older than `age`.
     pub async fn expire(&self, age: Duration) -> Result<()> {
         for file in list(&self.fs, HISTORY).await?.iter().filter(|file| is_older(file, age)) {
             self.fs.delete(&file.path, false).await?;
             id_of(file).map(|id| self.latest.lock().remove(&id));
         }
+        Ok(())
+    }
+
+    /// Deletes the records that earlier terms were still writing. It must come before this term saves any of their jobs.
+    pub async fn delete_halves(&self, term: u64) -> Result<()> {
         for file in list(&self.fs, RUNNING).await? {
-            if id_of(&file).is_none() && is_older(&file, Duration::from_hours(1)) {
+            if id_of(&file).is_none() && !file.name().contains(&format!("job_{term}_")) {
                 self.fs.delete(&file.path, false).await?;
             }
         }

@@ -35,6 +35,8 @@ impl Interrupt {
 
 impl Drop for Interrupt {
     fn drop(&mut self) {
-        self.0.map(|(signal, earlier)| set_handler(signal, earlier));
+        for (signal, earlier) in self.0 {
+            set_handler(signal, earlier);
+        }
     }
 }

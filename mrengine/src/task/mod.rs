@@ -184,7 +184,7 @@ impl Task {
     }
 
     /// Sets what to do if the task is cancelled, in place of what was set before: a task that writes outside the job's
-    /// output can remove its unfinished file. It runs on another thread, and a worker gives it a second.
+    /// output can remove its unfinished file. It runs on another thread, and a worker gives it five seconds.
     pub fn on_cancel(&self, clean_up: impl FnOnce() + Send + 'static) {
         *self.state.on_cancel.lock() = Some(Box::new(clean_up));
     }

@@ -25,7 +25,7 @@ use crate::{AttemptId, Report, TaskKind, TaskSpec, spawn};
 const LOG_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 /// How long a task that is no longer wanted has to end itself.
-const CANCEL_GRACE: Duration = Duration::from_secs(1);
+const CANCEL_GRACE: Duration = Duration::from_secs(5);
 const STOPPED: &str = "it was stopped";
 
 /// The attempt's result, and the end of its output.

@@ -16,7 +16,7 @@ use rustix::process::{Signal, kill_current_process_group};
 
 use super::channel::{self, Assignment, Message, TASK_FLAG, VERSION};
 use super::fetch::{Fetcher, Offers};
-use crate::{Definition, Report, Storage, Task, TaskKind};
+use crate::{Definition, Report, Storage, Task, TaskKind, spawn};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -45,6 +45,7 @@ fn serve(definitions: &[Definition], version: &str) -> Result<()> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let uplink = Arc::new(Uplink(Mutex::new(socket.try_clone()?)));
     uplink.send(&Message::Started).context("only a worker starts a task")?;
+    spawn::adopt_orphans()?;
 
     let mut lines = BufReader::new(socket).lines();
     let assignment: Assignment = serde_json::from_str(&lines.next().context("the worker has gone")??)?;
@@ -54,13 +55,14 @@ fn serve(definitions: &[Definition], version: &str) -> Result<()> {
     thread::spawn(move || {
         lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).for_each(|outputs| heard.add(outputs));
         unwanted.get().map(Task::cancel);
+        spawn::end_descendants();
         kill_current_process_group(Signal::KILL)
     });
 
     let result = run(definitions, assignment, &offers, &uplink, &running).map_err(|error| format!("{error:#}"));
-    let _ = (io::stdout().flush(), uplink.send(&Message::Finished(result)));
-    // The worker would end the job's children too, if it is still there.
-    Ok(kill_current_process_group(Signal::KILL)?)
+    spawn::end_descendants();
+    io::stdout().flush()?;
+    Ok(uplink.send(&Message::Finished(result))?)
 }
 
 fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, uplink: &Arc<Uplink>, running: &OnceLock<Task>) -> Result<Report> {
