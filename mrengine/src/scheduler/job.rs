@@ -11,6 +11,8 @@ use crate::{AttemptId, JobId, TaskKind};
 
 /// A task is no straggler before it has run this long, however quick its siblings were.
 const STRAGGLER_FLOOR: Duration = Duration::from_secs(3);
+/// How many attempts of one task may run at once. Among thousands of tasks, some straggler's duplicate straggles too.
+const MAX_AT_ONCE: usize = 3;
 
 /// All that the scheduler needs to know of a job.
 #[derive(Debug)]
@@ -77,13 +79,28 @@ struct Phase {
 impl Phase {
     fn new(policy: Policy, places: Vec<Place>) -> Self {
         let mut pending = Pending::default();
-        (0..).zip(&places).for_each(|(task, place)| pending.insert(task, place));
+        (0..).zip(&places).for_each(|(task, place)| _ = pending.insert(task, place));
         let tasks = places.into_iter().map(|place| Task { place, ..Task::default() }).collect();
         Self { policy, tasks, pending, done: 0, running: 0, successes: 0, success_time: Duration::ZERO }
     }
 
     fn is_done(&self) -> bool {
         self.done == self.tasks.len()
+    }
+
+    /// Duplicates wait until every task has an attempt, and one has shown how long a task takes.
+    fn may_duplicate(&self) -> bool {
+        let has_attempt = |task: u32| !self.tasks[task as usize].live.is_empty();
+        self.policy.duplicate_stragglers && self.successes > 0 && self.pending.iter().all(has_attempt)
+    }
+
+    /// Whether a fresh attempt would probably overtake one that has done `fraction` of its work in `elapsed`.
+    fn is_straggler(&self, elapsed: Duration, fraction: f32) -> bool {
+        let usual = self.success_time / self.successes;
+        // A script that has swallowed all its input looks complete, so no task is taken to be more than 90% done.
+        let fraction = fraction.clamp(0.001, 0.9);
+        let left = elapsed.as_secs_f32() * (1.0 - fraction) / fraction;
+        elapsed > STRAGGLER_FLOOR.max(2 * usual) && left > usual.as_secs_f32()
     }
 }
 
@@ -270,7 +287,9 @@ impl Job {
 
     pub fn tick(&mut self, now: Duration, out: &mut Vec<Decision>) {
         let mut hung = Vec::new();
-        let mut slow = Vec::new();
+        // How many of each task's attempts straggle.
+        let mut slow = BTreeMap::<_, usize>::new();
+        let may_duplicate = self.phases.each_ref().map(Phase::may_duplicate);
         for (&id, attempt) in &self.running {
             let phase = &self.phases[index(id.kind)];
             let since = match id.kind {
@@ -281,16 +300,19 @@ impl Job {
             let silence = now - attempt.last_active.max(since);
             if let Some(timeout) = phase.policy.timeout.filter(|&timeout| silence > timeout) {
                 hung.push((id, attempt.worker, timeout));
-            } else if phase.tasks[id.task as usize].live == [id.attempt]
-                && is_straggler(phase, now - attempt.started.max(since), attempt.fraction)
+            } else if may_duplicate[index(id.kind)]
+                && phase.tasks[id.task as usize].live.contains(&id.attempt)
+                && phase.is_straggler(now - attempt.started.max(since), attempt.fraction)
             {
-                slow.push(id);
+                *slow.entry((id.kind, id.task)).or_default() += 1;
             }
         }
-        for id in slow {
-            let phase = &mut self.phases[index(id.kind)];
-            phase.pending.insert(id.task, &phase.tasks[id.task as usize].place);
-            self.new_work = true;
+        for ((kind, number), count) in slow {
+            let phase = &mut self.phases[index(kind)];
+            let task = &phase.tasks[number as usize];
+            if count == task.live.len() && count < MAX_AT_ONCE {
+                self.new_work |= phase.pending.insert(number, &task.place);
+            }
         }
         for (id, worker, timeout) in hung {
             if self.retire(id) {
@@ -380,16 +402,4 @@ impl Job {
             self.end(Verdict::Succeeded, out);
         }
     }
-}
-
-/// Whether a fresh attempt would probably overtake one that has done `fraction` of its work in `elapsed`.
-fn is_straggler(phase: &Phase, elapsed: Duration, fraction: f32) -> bool {
-    if !phase.policy.duplicate_stragglers || !phase.pending.is_empty() || phase.successes == 0 {
-        return false;
-    }
-    let usual = phase.success_time / phase.successes;
-    // A script that has swallowed all its input looks complete, so a task is never taken to be more than 90% done.
-    let fraction = fraction.clamp(0.001, 0.9);
-    elapsed > STRAGGLER_FLOOR.max(2 * usual)
-        && elapsed.as_secs_f32() * (1.0 - fraction) / fraction > usual.as_secs_f32()
 }

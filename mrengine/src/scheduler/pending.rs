@@ -31,13 +31,18 @@ impl Pending {
         self.all.is_empty()
     }
 
-    pub fn insert(&mut self, task: u32, place: &Place) {
-        self.all.insert(task);
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.all.iter().copied()
+    }
+
+    /// Returns false if the task was waiting already.
+    pub fn insert(&mut self, task: u32, place: &Place) -> bool {
         for (index, names) in [(&mut self.by_host, &place.hosts), (&mut self.by_rack, &place.racks)] {
             for name in names {
                 index.entry(name.clone()).or_default().insert(task);
             }
         }
+        self.all.insert(task)
     }
 
     pub fn remove(&mut self, task: u32, place: &Place) {

@@ -145,6 +145,14 @@ fn a_straggler_gets_one_rival_and_the_loser_is_stopped() {
 }
 
 #[test]
+fn a_rival_that_straggles_too_gets_the_last_one() {
+    let mut rig = Rig::new(&[0, 1, 2, 3], 1);
+    rig.submit(1, 2, 0);
+    rig.exit(attempt(Map, 0, 0), true);
+    assert_eq!([10, 11, 20, 30].map(|seconds| starts(&rig.tick_at(seconds)).len()), [1, 0, 1, 0]);
+}
+
+#[test]
 fn only_a_silent_attempt_times_out() {
     let mut rig = Rig::new(&[0], 2);
     rig.submit(1, 2, 0);
