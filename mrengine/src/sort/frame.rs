@@ -33,16 +33,18 @@ pub(super) fn put_record(out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
 /// Where the key of the record at `at` lies, and where the record ends. Its value lies between the two.
 #[inline(always)]
 pub(super) fn record_at(data: &[u8], mut at: usize) -> (Range<usize>, usize) {
-    let mut length = || {
-        at += 1;
-        if data[at - 1] != LONG {
-            return usize::from(data[at - 1]);
-        }
-        at += 4;
-        u32::from_le_bytes([data[at - 4], data[at - 3], data[at - 2], data[at - 1]]) as usize
-    };
-    let (key, value) = (length(), length());
+    let (key, value) = (take_length(data, &mut at), take_length(data, &mut at));
     (at..at + key, at + key + value)
+}
+
+#[inline(always)]
+fn take_length(data: &[u8], at: &mut usize) -> usize {
+    *at += 1;
+    if data[*at - 1] != LONG {
+        return usize::from(data[*at - 1]);
+    }
+    *at += 4;
+    u32::from_le_bytes([data[*at - 4], data[*at - 3], data[*at - 2], data[*at - 1]]) as usize
 }
 
 pub(super) fn check_record_size(bytes: usize) -> Result<()> {

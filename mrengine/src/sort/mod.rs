@@ -2,6 +2,7 @@
 //!
 //! A *run* is a sorted sequence of records, stored as checksummed frames. A *spill* holds one run for each partition.
 
+mod ahead;
 mod buffer;
 mod collector;
 mod fold;

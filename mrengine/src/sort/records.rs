@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::ahead::Ahead;
 use super::buffer::SortBuffer;
 use super::frame::{HEADER_BYTES, Header, record_at};
 use super::{Comparator, Head};
@@ -36,6 +37,8 @@ impl Store {
 pub(super) enum Run {
     Stored(Arc<Store>, Range<u64>),
     Buffered(Arc<SortBuffer>, Range<usize>),
+    /// The result of another merge, which keeps its own account of the work.
+    Merged(Ahead),
 }
 
 impl Run {
@@ -44,6 +47,7 @@ impl Run {
         match self {
             Self::Stored(_, bytes) => bytes.end - bytes.start,
             Self::Buffered(_, positions) => positions.len() as u64,
+            Self::Merged(_) => 1,
         }
     }
 }
@@ -93,6 +97,12 @@ impl Records {
     pub(super) fn report_progress(mut self) -> Self {
         self.progress = Some((0, self.cursors.iter().map(|cursor| cursor.run.left()).sum()));
         self
+    }
+
+    /// The same records, read and merged by another thread.
+    pub(super) fn ahead(self) -> Result<Self> {
+        let task = self.task.clone();
+        Ok(Self::new(&task, vec![Run::Merged(Ahead::start(self)?)]))
     }
 
     /// Moves to the next record, which is the first at the first call. Returns false after the last.
@@ -195,6 +205,11 @@ impl Records {
             return Ok(false);
         }
         match &mut cursor.run {
+            Run::Merged(merge) => {
+                if !merge.next(&mut cursor.frame)? {
+                    return Ok(false);
+                }
+            }
             Run::Buffered(buffer, positions) => {
                 cursor.frame.clear();
                 buffer.gather(positions, &mut cursor.frame);

@@ -11,10 +11,13 @@ use parking_lot::Mutex;
 use super::frame::{HEADER_BYTES, Header};
 use super::map_output::open_segment;
 use super::merge::{Merger, Scratch, Spill, merge_smallest, scratch_file};
-use super::records::{Records, Store};
+use super::records::{Records, Run, Store};
 use crate::counters::{REDUCE_SHUFFLE_BYTES, SHUFFLED_MAPS, TASK};
 use crate::memory::large_vec;
 use crate::task::Task;
+
+/// A shorter merge is over before a thread of its own would pay.
+const LONG_MERGE_BYTES: u64 = 1 << 20;
 
 /// Brings a reducer its segment of every map's output.
 pub trait Shuffle {
@@ -106,8 +109,11 @@ impl SegmentSink {
         let maps = task.spec().maps;
         ensure!(held.maps.iter().copied().eq(0..maps), "the shuffle brought {} of {maps} maps", held.maps.len());
         self.merger.narrow(&mut held.disk, task.tuning().factor)?;
-        let runs = held.disk.iter().chain(&held.memory).map(|spill| spill.run(0)).collect();
-        Ok(Records::new(task, runs).report_progress())
+        let runs: Vec<_> = held.disk.iter().chain(&held.memory).map(|spill| spill.run(0)).collect();
+        let is_long = runs.iter().map(Run::left).sum::<u64>() >= LONG_MERGE_BYTES;
+        let records = Records::new(task, runs).report_progress();
+        // With fewer reducers than this machine has cores, one is likely to be idle.
+        if is_long && (task.spec().reducers as usize) < crate::local::slots() { records.ahead() } else { Ok(records) }
     }
 
     /// Finds memory for a segment, by merging what is there to disk if need be. A large segment gets none.
