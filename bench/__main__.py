@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 
 from bench.context import FULL, QUICK, Bench
 from bench.report import Table, publish, section
-from bench.suites import basics, clients, faults, files, jobs, recovery
+from bench.suites import basics, clients, faults, files, group, jobs, recovery
 from rig.cache import CACHE
 
 # Those that start HDFS come last, so that the others do not share the machine with it.
 SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "basics": basics.tables,
     "faults": faults.tables,
+    "group": group.tables,
     "recovery": recovery.tables,
     "jobs": jobs.tables,
     "clients": clients.tables,

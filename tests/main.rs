@@ -4,6 +4,7 @@ mod admin;
 mod chaos;
 mod client;
 mod datanode;
+mod group;
 pub mod harness;
 mod job_cases;
 mod jobs;

@@ -4,6 +4,7 @@ mod backup;
 mod datanodes;
 mod files;
 mod fsck;
+mod namenodes;
 mod remote;
 mod report;
 mod tokens;
@@ -92,6 +93,15 @@ enum Command {
     },
     /// After a restore, deletes the replicas that were written since the backup
     DiscardNewer,
+    /// Shows or changes the group of namenodes
+    #[command(subcommand)]
+    Namenode(namenodes::Command),
+    /// Prints the core-site.xml with which stock clients reach whichever namenode leads
+    ClientConfig {
+        /// What the clients are to call the cluster, as in hdfs://NAME/path
+        #[arg(long, value_name = "NAME", default_value = dfs_protocol::group::NAMESERVICE)]
+        nameservice: String,
+    },
 }
 
 pub fn tree() -> clap::Command {
@@ -134,6 +144,8 @@ async fn admin(command: Command, config: &Config, out: Out<'_>) -> Result<()> {
         Command::RecoverLease(args) => files::recover_lease(args, config, out).await,
         Command::Backup { file, force } => backup::save(&remote()?, &file, force, out).await,
         Command::Restore { file, dir } => backup::restore(&file, &dir, config, out),
+        Command::Namenode(command) => namenodes::run(command, config, out).await,
+        Command::ClientConfig { nameservice } => namenodes::client_config(&remote()?, &nameservice, out).await,
         Command::DiscardNewer => backup::discard_newer(&remote()?, out).await,
     }
 }

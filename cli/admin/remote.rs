@@ -34,7 +34,10 @@ impl Remote {
         route: &str,
         complete: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let mut namenodes = self.fs.namenodes().peekable();
+        let mut addresses: Vec<_> = self.fs.namenodes().map(str::to_owned).collect();
+        let first = self.http.quickest(&addresses).await;
+        addresses.rotate_left(first);
+        let mut namenodes = addresses.iter().peekable();
         loop {
             let address = namenodes.next().expect("a cluster has a namenode");
             let outcome = self.http.send(complete(self.http.request(method.clone(), address, route))).await;

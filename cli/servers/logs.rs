@@ -17,6 +17,8 @@ use tracing_subscriber::registry::LookupSpan;
 pub fn to_stderr(config: &Config, default_level: &str) -> Result<()> {
     let level: LevelFilter = config.parse_or("dfs.log.level", default_level.parse()?)?;
     let filter = Targets::new().with_target("dfs", level).with_default(LevelFilter::ERROR);
+    // openraft calls each unanswered heartbeat an error. The namenode tells of what matters, once.
+    let filter = filter.with_target("openraft", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
     let lines = match config.get("dfs.log.format").unwrap_or("text") {
         "text" => lines.with_target(false).boxed(),

@@ -26,6 +26,9 @@ pub struct NamenodeArgs {
     /// An address to answer RPC and HTTP on. Port 0 takes a free port
     #[arg(long, value_name = "HOST:PORT", default_values = NAMENODE_ADDRESSES)]
     listen: Vec<String>,
+    /// Every member of this namenode's group, itself included. Give the same list to each
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    peers: Vec<String>,
     /// The address that others reach it at, where that is not the one that it listens on
     #[arg(long, value_name = "HOST:PORT")]
     advertise: Option<String>,
@@ -41,7 +44,7 @@ pub struct DatanodeArgs {
     /// Where blocks are kept. Give one directory for each disk
     #[arg(long = "dir", value_name = "DIR", required = true, num_args = 1..)]
     dirs: Vec<PathBuf>,
-    /// The namenode to report to
+    /// The namenodes to report to
     #[arg(long = "namenode", value_name = "HOST:PORT", required = true, value_delimiter = ',')]
     namenodes: Vec<String>,
     /// The address to answer on. Port 0 takes a free port
@@ -115,7 +118,7 @@ pub fn cluster(args: ClusterArgs, config: Config) -> Result<()> {
 /// Starts nodes, prints the address that `start` gives, and serves until a signal comes.
 fn serve(config: Config, start: impl AsyncFnOnce(&Nodes) -> Result<String>) -> Result<()> {
     run_until_signal(config, "info", async |nodes| {
-        println!("ready {}", start(nodes).await?);
+        nodes.announce(&start(nodes).await?);
         std::future::pending().await
     })
     .map(|_: Option<()>| ())

@@ -1,15 +1,16 @@
 //! Joins the crates into nodes: a namenode with its coordinator, a datanode with its worker.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use dfs_client::FileSystem;
 use dfs_datanode::{Datanode, DatanodeOptions};
 use dfs_mrengine::Coordinator;
 use dfs_mrengine::worker::{Slots, Worker, WorkerOptions};
-use dfs_namenode::{Namenode, NamenodeOptions};
+use dfs_namenode::{Lobby, Namenode, NamenodeOptions};
 use dfs_protocol::{Config, Context, Error, Guard, Listener, Services, resolve};
 use futures_util::future::{FutureExt, LocalBoxFuture, try_join_all};
 use tokio::sync::SetOnce;
@@ -20,6 +21,8 @@ use super::{ClusterArgs, DEFAULT_RACK, DatanodeArgs, NamenodeArgs};
 
 const DEFAULT_DATANODES: usize = 3;
 const HOSTNAME: &str = "dfs.datanode.hostname";
+/// An empty namenode says that it is ready after this long, since its peers may be started only once it has.
+const LOBBY_SILENCE: Duration = Duration::from_secs(1);
 
 /// The nodes that this process runs.
 pub struct Nodes {
@@ -27,11 +30,36 @@ pub struct Nodes {
     /// How to stop each part, in the order that the parts started.
     stops: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
     failure: Arc<SetOnce<Error>>,
+    announced: Cell<bool>,
 }
 
 impl Nodes {
     pub fn new(config: Config) -> Self {
-        Self { config, stops: RefCell::default(), failure: Arc::default() }
+        Self { config, stops: RefCell::default(), failure: Arc::default(), announced: Cell::default() }
+    }
+
+    /// Prints the `ready` line, once.
+    pub fn announce(&self, address: &str) {
+        if !self.announced.replace(true) {
+            println!("ready {address}");
+        }
+    }
+
+    /// Answers an empty namenode's peers until it has formed or joined a group with them.
+    async fn wait_in(&self, lobby: Lobby<'_>, listener: &Listener) -> Result<()> {
+        let over = CancellationToken::new();
+        let _closes_connections = over.clone().drop_guard();
+        let services = lobby.services();
+        let answering = async {
+            tokio::join!(listener.serve(services, over), async {
+                tokio::time::sleep(LOBBY_SILENCE).await;
+                self.announce(&format!("hdfs://{}", listener.address()));
+            })
+        };
+        tokio::select! {
+            formed = lobby.wait() => Ok(formed?),
+            _ = answering => unreachable!("nothing cancels it"),
+        }
     }
 
     pub fn config(&self) -> &Config {
@@ -40,7 +68,7 @@ impl Nodes {
 
     /// Starts a namenode, and gives its first address.
     pub async fn start_namenode(&self, args: NamenodeArgs, guard: &Guard) -> Result<SocketAddr> {
-        let NamenodeArgs { dir, listen, advertise, .. } = args;
+        let NamenodeArgs { dir, listen, advertise, peers, .. } = args;
         // Ports come first, so that a taken one leaves no directory behind.
         let listener = Listener::bind(&listen, guard)?;
         let (address, config) = (listener.address(), &self.config);
@@ -50,17 +78,23 @@ impl Nodes {
         let coordinator = Coordinator::new(&own, config, guard)?;
         let (public, aliases) =
             (public_address(advertise.as_deref(), widest(listener.bound()), None)?, names_of(listener.bound())?);
-        let options = NamenodeOptions { dir, config: config.clone(), address: public, aliases, guard: guard.clone() };
+        let options =
+            NamenodeOptions { dir, config: config.clone(), address: public, aliases, peers, guard: guard.clone() };
+        if let Some(lobby) = Lobby::enter(&options)? {
+            self.wait_in(lobby, &listener).await?;
+        }
         let namenode = Arc::new(Namenode::start(options).await?);
         let api = dfs_web::documented(namenode.routes().merge(coordinator.routes()));
         let http = api.merge(web).merge(dfs_web::pages());
-        let http = dfs_web::monitored(http, vec![namenode.clone(), Arc::new(coordinator.clone())]);
+        let http = dfs_web::monitored(namenode.forwarding(http), vec![namenode.clone(), Arc::new(coordinator.clone())]);
         let (stopped, watched, failure) = (namenode.clone(), namenode.clone(), self.failure.clone());
         self.on_stop(async move { stopped.stop().await });
         self.spawn(async move { drop(failure.set(watched.failed().await)) });
         self.serve(listener, Services { rpc: namenode.rpc(), transfer: None, http });
         self.spawn(async move { fs.run_trash_expiry().await });
-        self.spawn(async move { coordinator.run(namenode.leadership()).await });
+        let leadership = namenode.leadership();
+        self.spawn(async move { coordinator.run(leadership).await });
+        self.on_stop(async move { namenode.hand_over().await });
         Ok(address)
     }
 
@@ -108,7 +142,8 @@ impl Nodes {
         self.serve(listener, Services { rpc: datanode.rpc(), transfer: Some(datanode.transfer()), http });
         datanode.registered().await?;
         if let Some(worker) = worker {
-            let running = worker.clone();
+            let (running, following, namenodes) = (worker.clone(), worker.clone(), datanode.namenodes());
+            self.spawn(async move { following.follow(namenodes).await });
             self.spawn_graceful(|shutdown| async move { running.run(shutdown).await });
             worker.registered().await;
         }
@@ -122,7 +157,7 @@ impl Nodes {
         // Datanodes are reached as the namenode is, each on a port of its own.
         let reach = listen.iter().filter_map(|address| resolve(address).ok()).collect::<Vec<_>>();
         let host = advertise.as_ref().and_then(|address| address.rsplit_once(':')).map(|(host, _)| format!("{host}:0"));
-        let args = NamenodeArgs { dir: dir.join("namenode"), listen, advertise, auth, trust };
+        let args = NamenodeArgs { dir: dir.join("namenode"), listen, peers: Vec::new(), advertise, auth, trust };
         let namenode = self.start_namenode(args, &guard).await?;
         let dirs = (1..).map(|number| dir.join(format!("datanode-{number}")));
         let existing = dirs.clone().take_while(|dir| dir.exists()).count();
@@ -178,6 +213,6 @@ impl Nodes {
     }
 
     fn serve(&self, listener: Listener, services: Services) {
-        self.spawn_graceful(|shutdown| listener.serve(services, shutdown));
+        self.spawn_graceful(|shutdown| async move { listener.serve(services, shutdown).await });
     }
 }

@@ -23,9 +23,9 @@ mod settings;
 mod status;
 mod write;
 
+pub use dfs_protocol::Tls;
 pub use dfs_protocol::acl::{Access, AclEntry, AclKind, AclScope};
 pub use dfs_protocol::checksum::{Checksum, ChecksumKind};
-pub use dfs_protocol::Tls;
 pub use dfs_protocol::proto::Token;
 pub use dfs_protocol::rpc::Credentials;
 pub use dfs_protocol::xattr::XAttrName;

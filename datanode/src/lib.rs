@@ -10,6 +10,7 @@ mod store;
 mod throttle;
 mod transfer;
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use crate::disk::{Disk, LinuxDisk};
 use crate::identity::Identity;
-use crate::link::{Link, Standing};
+use crate::link::{Standing, keep_links};
 use crate::scrub::Scrub;
 use crate::store::{Limits, Store};
 use crate::transfer::Server;
@@ -33,7 +34,7 @@ use crate::transfer::Server;
 pub struct DatanodeOptions {
     /// Where replicas go, usually one on each disk.
     pub dirs: Vec<PathBuf>,
-    /// The `HOST:PORT` of every namenode.
+    /// The `HOST:PORT` of some or all of the namenodes. The node learns of the rest from those.
     pub namenodes: Vec<String>,
     /// Where others reach this node.
     pub address: SocketAddr,
@@ -48,6 +49,7 @@ pub struct Datanode {
     shared: Arc<Shared>,
     scrub: Option<Arc<Scrub>>,
     links: Mutex<JoinSet<()>>,
+    namenodes: watch::Receiver<Vec<String>>,
 }
 
 struct Shared {
@@ -57,10 +59,10 @@ struct Shared {
     server: Arc<Server>,
     guard: Guard,
     http: http::Client,
-    /// One for each namenode.
-    standings: watch::Sender<Vec<Standing>>,
-    /// One for each namenode, held while its orders are carried out.
-    deleting: Vec<Arc<tokio::sync::Mutex<()>>>,
+    /// By the namenode's address.
+    standings: watch::Sender<BTreeMap<String, Standing>>,
+    /// Held while orders are carried out.
+    deleting: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Shared {
@@ -85,8 +87,8 @@ impl Shared {
             server: Arc::new(Server::new(store, *address, config)?.with_tls(guard.credentials().tls().cloned())),
             http: http::Client::new(&guard.credentials()),
             guard: guard.clone(),
-            standings: watch::Sender::new(vec![Standing::Trying; namenodes.len()]),
-            deleting: namenodes.iter().map(|_| Arc::default()).collect(),
+            standings: watch::Sender::new(namenodes.iter().map(|it| (it.clone(), Standing::Trying)).collect()),
+            deleting: Arc::default(),
         })
     }
 
@@ -107,9 +109,14 @@ impl Datanode {
             let server = shared.server.clone();
             std::thread::Builder::new().name("scrub".into()).spawn(move || scrub.run(&server.store))?;
         }
-        let link = |(index, namenode)| Link { shared: shared.clone(), namenode, index }.run();
-        let links = Mutex::new(namenodes.into_iter().enumerate().map(link).collect());
-        Ok(Self { shared, scrub, links })
+        let (addresses, namenodes) = watch::channel(namenodes);
+        let links = Mutex::new(JoinSet::from_iter([keep_links(shared.clone(), addresses)]));
+        Ok(Self { shared, scrub, links, namenodes })
+    }
+
+    /// The addresses of the namenodes, as their group changes.
+    pub fn namenodes(&self) -> watch::Receiver<Vec<String>> {
+        self.namenodes.clone()
     }
 
     /// The id that the node keeps for as long as its directories last.
@@ -132,12 +139,17 @@ impl Datanode {
         calls::routes(self.shared.server.clone())
     }
 
-    /// Waits until some namenode knows all of this node's replicas. Fails if every one refuses it.
+    /// Waits until the leader, or else each namenode that answers, knows all of this node's replicas. Fails if every
+    /// one refuses it.
     pub async fn registered(&self) -> Result<()> {
         let mut standings = self.shared.standings.subscribe();
         loop {
-            match &standings.borrow_and_update()[..] {
-                all if all.iter().any(|it| matches!(it, Standing::Registered)) => return Ok(()),
+            let all = Vec::from_iter(standings.borrow_and_update().values().cloned());
+            let settled = !all.iter().any(|it| matches!(it, Standing::Trying));
+            match &all[..] {
+                all if all.iter().any(|it| matches!(it, Standing::Registered { leads } if *leads || settled)) => {
+                    return Ok(());
+                }
                 all @ [Standing::Refused(error), ..] if all.iter().all(|it| matches!(it, Standing::Refused(_))) => {
                     return Err(error.clone());
                 }

@@ -1,15 +1,17 @@
 //! A datanode's standing with one namenode: it registers, reports, and carries out orders.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_protocol::reports::{self, CopyOutcome, FullReport, Heartbeat, Order, Orders, Registration, Report, Welcome};
-use dfs_protocol::{Error, ErrorKind, Result};
+use dfs_protocol::{Error, ErrorKind, Result, group};
 use serde::Serialize;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::Shared;
 use crate::store::Feed;
@@ -27,18 +29,41 @@ const GATHER: Duration = Duration::from_millis(100);
 /// How a datanode stands with a namenode.
 #[derive(Clone, Debug)]
 pub enum Standing {
+    /// The first attempt is under way.
     Trying,
+    Failed,
     /// The namenode has had a full report.
-    Registered,
+    Registered {
+        leads: bool,
+    },
     /// It serves another cluster, or does not trust this node.
     Refused(Error),
 }
 
-pub struct Link {
-    pub shared: Arc<Shared>,
-    pub namenode: String,
-    /// Its place among the node's standings.
-    pub index: usize,
+/// Keeps a link to each of the `namenodes`, and to every other member of their group. It never returns.
+pub async fn keep_links(shared: Arc<Shared>, namenodes: watch::Sender<Vec<String>>) {
+    let (mut wanted, mut links) = (namenodes.subscribe(), HashMap::new());
+    let start = |namenode: &String| {
+        AbortOnDropHandle::new(tokio::spawn(Link { shared: shared.clone(), namenode: namenode.clone() }.run()))
+    };
+    tokio::join!(group::follow(shared.http.clone(), namenodes), async {
+        loop {
+            let addresses = wanted.borrow_and_update().clone();
+            links.retain(|address, _| addresses.contains(address));
+            shared.standings.send_modify(|standings| standings.retain(|address, _| addresses.contains(address)));
+            for address in addresses {
+                links.entry(address).or_insert_with_key(start);
+            }
+            if wanted.changed().await.is_err() {
+                return;
+            }
+        }
+    });
+}
+
+struct Link {
+    shared: Arc<Shared>,
+    namenode: String,
 }
 
 struct Session<'a> {
@@ -50,7 +75,7 @@ struct Session<'a> {
 }
 
 impl Link {
-    pub async fn run(self) {
+    async fn run(self) {
         let mut last_error = None;
         loop {
             let Err(error) = self.serve(&mut last_error).await;
@@ -59,14 +84,14 @@ impl Link {
                 tracing::warn!("{error}; trying again");
             }
             let refused = matches!(error.kind(), ErrorKind::IllegalArgument | ErrorKind::AccessControl);
-            self.stand(if refused { Standing::Refused(error.clone()) } else { Standing::Trying });
+            self.stand(if refused { Standing::Refused(error.clone()) } else { Standing::Failed });
             last_error = Some(error);
             sleep(if refused { REFUSED_PAUSE } else { RETRY_PAUSE }).await;
         }
     }
 
     fn stand(&self, standing: Standing) {
-        self.shared.standings.send_modify(|standings| standings[self.index] = standing);
+        self.shared.standings.send_modify(|standings| drop(standings.insert(self.namenode.clone(), standing)));
     }
 
     async fn serve(&self, last_error: &mut Option<Error>) -> Result<Infallible> {
@@ -85,7 +110,7 @@ impl Link {
         session.learn(session.welcome.term).await?;
         let ended = tokio::select! { ended = session.report() => ended, ended = session.obey() => ended };
         // A deletion from this session must not land after the next one has reported the replica.
-        drop(self.shared.deleting[self.index].lock().await);
+        drop(self.shared.deleting.lock().await);
         ended
     }
 
@@ -137,8 +162,8 @@ impl Session<'_> {
                 self.call(reports::REPORT, &Report { session, sequence, load: shared.load(), changes, completes })
                     .await?;
             }
-            if full.take().is_some() {
-                self.link.stand(Standing::Registered);
+            if let Some(FullReport { term }) = full.take() {
+                self.link.stand(Standing::Registered { leads: term.is_some() });
             }
             tokio::select! {
                 _ = terms.changed() => full = terms.borrow_and_update().map(|term| FullReport { term: Some(term) }),
@@ -163,8 +188,7 @@ impl Session<'_> {
 
     async fn carry_out(&self, orders: Vec<Order>, term: u64) -> Result<()> {
         let (shared, feed, cluster) = (self.link.shared.clone(), self.feed.clone(), self.welcome.cluster);
-        let (namenode, deleting) =
-            (self.link.namenode.clone(), shared.deleting[self.link.index].clone().lock_owned().await);
+        let (namenode, deleting) = (self.link.namenode.clone(), shared.deleting.clone().lock_owned().await);
         let mut work = spawn_blocking(move || {
             let (_deleting, store) = (deleting, &shared.server.store);
             for order in orders {

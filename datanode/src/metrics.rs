@@ -42,7 +42,7 @@ impl Observed for Datanode {
     }
 
     fn health(&self) -> Result<()> {
-        match self.shared.standings.borrow().iter().any(|it| matches!(it, Standing::Registered)) {
+        match self.shared.standings.borrow().values().any(|it| matches!(it, Standing::Registered { .. })) {
             true => Ok(()),
             false => Err(Error::io("this datanode is not registered with a namenode")),
         }

@@ -4,6 +4,7 @@
 
 mod admin;
 mod cluster;
+mod group;
 mod log;
 pub mod namespace;
 mod repair;
@@ -13,8 +14,9 @@ mod store;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use axum::Router;
 use dfs_protocol::rpc::RpcService;
-use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result};
+use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result, http};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -23,7 +25,8 @@ use utoipa_axum::router::OpenApiRouter;
 use self::admin::{Admin, Tokens};
 pub use self::admin::{restore, verify_backup};
 use self::cluster::Cluster;
-use self::log::{Log, LogOptions};
+pub use self::group::{Lobby, go_alone};
+use self::log::{Log, LogOptions, Wire};
 use self::repair::Repair;
 use self::rpc::ClientService;
 
@@ -37,6 +40,9 @@ pub struct NamenodeOptions {
     pub config: Config,
     /// The `HOST:PORT` at which others reach it.
     pub address: String,
+    /// The `HOST:PORT` of each member of its group, itself included, or none if it starts alone. An empty directory
+    /// with peers has to pass through the [`Lobby`].
+    pub peers: Vec<String>,
     /// Every other `HOST:PORT` at which clients may know it, for their token files.
     pub aliases: Vec<String>,
     pub guard: Guard,
@@ -45,6 +51,7 @@ pub struct NamenodeOptions {
 /// A running namenode.
 pub struct Namenode {
     log: Log,
+    wire: Wire,
     routes: OpenApiRouter,
     admin: Arc<Admin>,
     clients: Arc<ClientService>,
@@ -57,13 +64,17 @@ pub struct Namenode {
 
 impl Namenode {
     /// Loads the metadata, and returns once it can be served. It does not wait for datanodes.
-    pub async fn start(NamenodeOptions { dir, config, address, aliases, guard }: NamenodeOptions) -> Result<Self> {
+    pub async fn start(
+        NamenodeOptions { dir, config, address, peers, aliases, guard }: NamenodeOptions,
+    ) -> Result<Self> {
         let mut dir = DataDir::open(dir, ROLE, FORMAT)?;
         let (cluster_id, node) = (dir.cluster().unwrap_or_else(ClusterId::random), dir.node());
         let secret = guard.secret_or_create(&dir.path().join("secret"))?;
         guard.audit_to(dir.path().join("audit.log"), &config)?;
         let options = LogOptions::new(dir.path(), cluster_id, node, address.clone(), &config)?;
-        let log = Log::open(options.founding(dir.cluster().is_none())).await;
+        let (founding, wire) =
+            (dir.cluster().is_none() && peers.is_empty(), Wire(http::Client::new(&guard.credentials())));
+        let log = Log::open(options.founding(founding).among(peers, wire.clone())).await;
         let log = log.about(format_args!("cannot load the metadata in {}", dir.path().display()))?;
         // Only now, so that a directory which names a cluster and has no log has lost it.
         if dir.cluster().is_none() {
@@ -80,6 +91,7 @@ impl Namenode {
             let (repair, clients) = (repair.clone(), clients.clone());
             async move { repair.run(|| clients.in_safe_mode()).await }
         }));
+        tasks.spawn(shutdown.clone().run_until_cancelled_owned(log.clone().tend()));
         let tokens =
             Tokens { log: log.clone(), guard: guard.clone(), names: [vec![address.clone()], aliases].concat() };
         let readings = Default::default();
@@ -94,7 +106,8 @@ impl Namenode {
         tasks.spawn(shutdown.clone().run_until_cancelled_owned(admin.clone().sample_throughput()));
         tasks.close();
         let routes = admin.clone().routes().merge(cluster.routes().into()).merge(tokens.routes());
-        Ok(Self { log, routes, admin, clients, guard, cluster_id, shutdown, tasks, _dir: dir })
+        let routes = routes.merge(log.routes().into()).merge(group::routes(log.clone(), guard.clone()));
+        Ok(Self { log, wire, routes, admin, clients, guard, cluster_id, shutdown, tasks, _dir: dir })
     }
 
     /// Hadoop's ClientProtocol.
@@ -105,6 +118,16 @@ impl Namenode {
     /// What datanodes and operators call.
     pub fn routes(&self) -> OpenApiRouter {
         self.routes.clone()
+    }
+
+    /// Makes `routes`, which are all that this node answers, reach the leader when it is another member.
+    pub fn forwarding(&self, routes: Router) -> Router {
+        group::forwarding(routes, self.log.clone(), self.wire.clone())
+    }
+
+    /// Has another member lead, if this one does. Call it before a stop, while this one's port still answers.
+    pub async fn hand_over(&self) {
+        self.log.hand_over().await;
     }
 
     /// Holds a term while this namenode leads in it.

@@ -9,6 +9,7 @@ mod config;
 pub mod delimited;
 mod directory;
 mod error;
+pub mod group;
 pub mod http;
 mod listener;
 pub mod metrics;

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command;
+mod group;
 mod relay;
 mod server;
 
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use command::{Outcome, Run, dfs, terminal};
-pub use relay::Relay;
+pub use group::Group;
+pub use relay::{Flow, Relay};
 pub use server::Server;
 
 /// How long any one condition may take to come true on a loaded machine.

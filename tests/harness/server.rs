@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -20,6 +20,8 @@ pub struct Server {
     pub address: String,
     /// The command and its arguments, but for `--dir` and `--listen`.
     pub args: Vec<String>,
+    /// Added to its environment.
+    pub variables: Vec<(&'static str, &'static str)>,
     child: Option<Child>,
 }
 
@@ -33,10 +35,19 @@ fn private_ip() -> Ipv4Addr {
 impl Server {
     /// Runs `dfs ARGS --dir DIR` on a free port, and waits until it is ready.
     pub fn new(dir: &Path, args: &[impl AsRef<str>]) -> Self {
-        let args = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
-        let mut server = Self { dir: dir.to_owned(), address: format!("{}:0", private_ip()), args, child: None };
+        let mut server = Self::at(format!("{}:0", private_ip()), dir, args);
         server.start();
         server
+    }
+
+    /// A server that is not started yet, but whose address is known.
+    pub fn planned(dir: &Path, args: &[impl AsRef<str>]) -> Self {
+        Self::at(TcpListener::bind((private_ip(), 0)).unwrap().local_addr().unwrap().to_string(), dir, args)
+    }
+
+    fn at(address: String, dir: &Path, args: &[impl AsRef<str>]) -> Self {
+        let args = args.iter().map(|arg| arg.as_ref().to_owned()).collect();
+        Self { dir: dir.to_owned(), address, args, variables: Vec::new(), child: None }
     }
 
     /// Starts it again, and waits until it is ready.
@@ -50,7 +61,7 @@ impl Server {
         assert!(self.child.is_none(), "{} is running", self.dir.display());
         let log = File::options().create(true).append(true).open(self.log_file()).unwrap();
         let mut command = dfs(&self.args);
-        command.arg("--dir").arg(&self.dir).args(["--listen", &self.address]);
+        command.arg("--dir").arg(&self.dir).args(["--listen", &self.address]).envs(self.variables.clone());
         self.child = Some(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn().unwrap());
     }
 

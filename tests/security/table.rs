@@ -59,6 +59,13 @@ const NAMENODE: &[Row] = &[
     ("POST", "/internal/v1/datanodes/register", Node),
     ("POST", "/internal/v1/datanodes/heartbeat", Node),
     ("POST", "/internal/v1/datanodes/report", Node),
+    ("GET", "/api/v1/admin/namenodes", User),
+    ("POST", "/api/v1/admin/namenodes", Superuser),
+    ("POST", "/internal/v1/group/greeting", Node),
+    ("POST", "/internal/v1/group/image", Node),
+    ("POST", "/internal/v1/group/message", Node),
+    ("POST", "/internal/v1/group/secret", Node),
+    ("POST", "/internal/v1/group/view", Node),
     ("POST", "/internal/workers/poll", Node),
     ("POST", "/internal/workers/news", Node),
 ];

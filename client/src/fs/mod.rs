@@ -66,7 +66,8 @@ impl FileSystem {
         let authority = namenodes::authority(url, config)?;
         let settings = Settings::new(config)?;
         let addresses = namenodes::addresses(&authority, config)?;
-        let credentials = credentials.for_cluster(&Vec::from_iter(addresses.iter().chain([&authority]).map(String::as_str)))?;
+        let credentials =
+            credentials.for_cluster(&Vec::from_iter(addresses.iter().chain([&authority]).map(String::as_str)))?;
         let cluster = Arc::new(Cluster {
             url: format!("hdfs://{authority}"),
             config: config.clone(),
@@ -92,7 +93,8 @@ impl FileSystem {
         if users.len() >= MAX_REMEMBERED_USERS {
             users.retain(|name, _| name == user);
         }
-        let namenodes = users.entry(user.to_owned()).or_insert_with(|| self.cluster.log_in(self.credentials().as_user(user)));
+        let namenodes =
+            users.entry(user.to_owned()).or_insert_with(|| self.cluster.log_in(self.credentials().as_user(user)));
         Self::at_home(namenodes.clone(), self.cluster.clone())
     }
 
@@ -110,6 +112,11 @@ impl FileSystem {
     /// The `HOST:PORT` of each namenode.
     pub fn namenodes(&self) -> impl Iterator<Item = &str> {
         self.cluster.group.addresses.iter().map(String::as_str)
+    }
+
+    /// Tells this handle and its clones of another member of the cluster's group, to try when the others fail.
+    pub fn add_namenode(&self, address: &str) {
+        self.cluster.group.learn(address);
     }
 
     /// The user that operations act as.

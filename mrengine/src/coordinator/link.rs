@@ -4,10 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use dfs_client::FileSystem;
 use dfs_protocol::{Error, ErrorKind, Result, http};
+use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, Response};
 
+const UNKNOWN: usize = usize::MAX;
+
 pub(crate) struct Link {
-    addresses: Vec<String>,
+    addresses: Mutex<Vec<String>>,
     leader: AtomicUsize,
     http: http::Client,
 }
@@ -16,7 +19,19 @@ impl Link {
     /// A link to the cluster of `fs`, which shows the same credentials.
     pub fn new(fs: &FileSystem) -> Self {
         let (addresses, http) = (fs.namenodes().map(str::to_owned).collect(), http::Client::new(fs.credentials()));
-        Self { addresses, leader: AtomicUsize::new(0), http }
+        Self { addresses: Mutex::new(addresses), leader: AtomicUsize::new(UNKNOWN), http }
+    }
+
+    pub fn set_addresses(&self, addresses: Vec<String>) {
+        *self.addresses.lock() = addresses;
+    }
+
+    /// The cluster's URL, with the namenode that last answered first.
+    pub fn url(&self) -> String {
+        let mut addresses = self.addresses.lock().clone();
+        let first = self.leader.load(Relaxed) % addresses.len();
+        addresses.rotate_left(first);
+        format!("hdfs://{}", addresses.join(","))
     }
 
     /// Asks each namenode at most once, and goes on to the next only when the request is known to have done nothing.
@@ -26,10 +41,14 @@ impl Link {
         path: &str,
         fill: impl Fn(RequestBuilder) -> Result<RequestBuilder>,
     ) -> Result<Response> {
-        let (first, count) = (self.leader.load(Relaxed), self.addresses.len());
+        let addresses = self.addresses.lock().clone();
+        if self.leader.load(Relaxed) == UNKNOWN {
+            self.leader.store(self.http.quickest(&addresses).await, Relaxed);
+        }
+        let (first, count) = (self.leader.load(Relaxed) % addresses.len(), addresses.len());
         let mut refusal: Option<Error> = None;
         for index in (first..count).chain(0..first) {
-            let request = self.http.request(method.clone(), &self.addresses[index], path);
+            let request = self.http.request(method.clone(), &addresses[index], path);
             match self.http.send(fill(request)?).await {
                 Err(error) if error.kind() == ErrorKind::Standby => refusal = Some(error),
                 Err(error) if error.kind() == ErrorKind::Unreachable => refusal = refusal.or(Some(error)),

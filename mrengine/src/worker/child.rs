@@ -65,7 +65,13 @@ fn serve(definitions: &[Definition], version: &str) -> Result<()> {
     Ok(uplink.send(&Message::Finished(result))?)
 }
 
-fn run(definitions: &[Definition], assignment: Assignment, offers: &Offers, uplink: &Arc<Uplink>, running: &OnceLock<Task>) -> Result<Report> {
+fn run(
+    definitions: &[Definition],
+    assignment: Assignment,
+    offers: &Offers,
+    uplink: &Arc<Uplink>,
+    running: &OnceLock<Task>,
+) -> Result<Report> {
     let Assignment { job, args, spec, url, user, pool, patience } = assignment;
     let definition = definitions.iter().find(|definition| definition.name == job);
     let definition = definition.with_context(|| format!("the program does not list a job named {job}"))?;

@@ -131,6 +131,16 @@ impl Worker {
         let _ = spawn_blocking(move || roots.iter().try_for_each(|root| remove_tree(root))).await;
     }
 
+    /// Keeps the worker and its tasks told of the namenodes' addresses, for as long as those can change.
+    pub async fn follow(&self, mut namenodes: watch::Receiver<Vec<String>>) {
+        namenodes.mark_changed();
+        while namenodes.changed().await.is_ok() {
+            let addresses = namenodes.borrow_and_update().clone();
+            addresses.iter().for_each(|address| self.0.fs.add_namenode(address));
+            self.0.coordinator.set_addresses(addresses);
+        }
+    }
+
     /// Returns once a coordinator has taken this worker on.
     pub async fn registered(&self) {
         let _ = self.0.registered.subscribe().wait_for(|&registered| registered).await;

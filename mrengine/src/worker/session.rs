@@ -16,6 +16,8 @@ use crate::scheduler::WorkerId;
 
 /// Attempts wait for room here, except to report progress.
 const MAX_QUEUED_NEWS: usize = 256;
+/// Twice as long as a poll is held. After that the coordinator may have hung, and another may lead.
+const POLL_LIMIT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -60,7 +62,8 @@ async fn take_orders(host: &Arc<Host>, session: &mut Option<Session>) {
 async fn poll(host: &Host, session: Option<&Session>) -> Result<Orders> {
     let received = session.map_or(0, |session| session.received);
     let poll = Poll { node: host.node.clone(), session: session.map(|session| session.id), received };
-    let answer = host.coordinator.send(Method::POST, POLL_ROUTE, |post| Ok(post.json(&poll).timeout(host.dead_after)));
+    let limit = host.dead_after.min(POLL_LIMIT);
+    let answer = host.coordinator.send(Method::POST, POLL_ROUTE, |post| Ok(post.json(&poll).timeout(limit)));
     Ok(answer.await?.json().await?)
 }
 

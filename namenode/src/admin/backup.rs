@@ -1,32 +1,14 @@
 //! Backups: an image on its way out of a namenode, and into a new directory.
 
 use std::fs;
-use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use axum::body::Body;
 use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Result};
-use futures_util::stream;
 
 use crate::log::{self, LogOptions};
 use crate::store::Image;
 use crate::{FORMAT, ROLE};
-
-const PIECE: u64 = 1 << 20;
-
-/// The image's bytes, read as the receiver takes them.
-pub(super) fn body(image: &Image) -> Result<Body> {
-    let pieces = stream::try_unfold(image.bytes()?, async |mut reader| {
-        let read = tokio::task::spawn_blocking(move || {
-            let mut piece = Vec::new();
-            let len = reader.by_ref().take(PIECE).read_to_end(&mut piece)?;
-            io::Result::Ok((len > 0).then_some((piece, reader)))
-        });
-        read.await?
-    });
-    Ok(Body::from_stream(pieces))
-}
 
 /// Reads a backup through, and gives the time at which it was made, in milliseconds since the epoch. It blocks.
 pub fn verify_backup(file: &Path) -> Result<u64> {

@@ -11,6 +11,7 @@ mod tokens;
 use std::sync::Arc;
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
@@ -112,7 +113,8 @@ async fn balance(State(admin): Shared, _: Superuser, Json(it): Json<Balancing>) 
 /// Gives an image of the metadata.
 #[utoipa::path(post, path = admin::BACKUP, responses((status = 200, content_type = "application/octet-stream")))]
 async fn backup(State(admin): Shared, _: Superuser) -> Result<Response> {
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], backup::body(&admin.log.image().await?)?).into_response())
+    let image = Body::from_stream(admin.log.image().await?.pieces()?);
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], image).into_response())
 }
 
 /// After a restore, deletes the replicas written since the backup, and gives their number.

@@ -74,7 +74,12 @@ async fn create(
     let grant = Grant::from(&token);
     tokens.change(&caller, Op::IssueToken(token)).await?;
     let token = tokens.guard.issue(grant.clone())?.to_url();
-    Ok((StatusCode::CREATED, Json(Issued { grant, token, services: tokens.names.clone() })))
+    let mut services = tokens.names.clone();
+    if !tokens.log.is_alone() {
+        services.extend(tokens.log.members().borrow().list.iter().map(|member| member.address.clone()));
+    }
+    services.push(dfs_protocol::group::NAMESERVICE.to_owned());
+    Ok((StatusCode::CREATED, Json(Issued { grant, token, services })))
 }
 
 /// Lists the caller's tokens. The superuser sees everyone's.

@@ -37,6 +37,11 @@ impl Blocks for Namespace {
 impl State {
     /// Follows one change of the namespace.
     pub(super) fn follow(&mut self, event: &BlockEvent) {
+        if let BlockEvent::Closed { block, .. } | BlockEvent::Opened { block, .. } | BlockEvent::Removed { block, .. } =
+            event
+        {
+            self.claim(block.id);
+        }
         match event {
             // Trust the logged pipeline instead of waiting for reports: told "not yet", Hadoop's client sleeps 400 ms.
             BlockEvent::Closed { block, replication, nodes } => {
@@ -66,6 +71,24 @@ impl State {
         }
     }
 
+    /// A follower may hear of a replica before its log tells of the block.
+    fn claim(&mut self, block: BlockId) {
+        self.foreign.retain(|_, held| !held.is_empty());
+        let early =
+            Vec::from_iter(self.foreign.iter_mut().filter_map(|(slot, held)| Some((*slot, held.remove(&block)?))));
+        early.into_iter().for_each(|(slot, replica)| self.set_unfit(Unfit { slot, replica, fault: Fault::Stale }));
+    }
+
+    /// Stops counting the doubted replicas that a full report has left out.
+    fn drop_doubted(&mut self, slot: Slot) {
+        for block in std::mem::take(&mut self.node_mut(slot).doubted) {
+            if self.good(block).any(|holder| holder == slot) {
+                self.unset(block, slot);
+                self.suspect(block);
+            }
+        }
+    }
+
     /// The block has a new version: its holders stop counting, and those left behind are asked what they have.
     fn recheck_others(&mut self, block: BlockId, pipeline: &[NodeId]) {
         for slot in self.take_good(block) {
@@ -82,6 +105,7 @@ impl State {
             && self.good(block.id).all(|holder| holder != slot)
         {
             self.set_good(block.id, slot);
+            self.node_mut(slot).doubted.remove(&block.id);
             self.node_mut(slot).unconfirmed.insert(block.id);
         }
     }
@@ -132,8 +156,11 @@ impl State {
         changes.copies.iter().for_each(|outcome| self.end_copy(blocks.logged(outcome.block.id), slot, *outcome));
         if report.completes.is_some() {
             self.node_mut(slot).reported = report.completes;
+            if self.has_reported_in_term(slot) {
+                self.drop_doubted(slot);
+            }
             self.changed.notify_one();
-            if let count @ 1.. = self.foreign_replicas(slot) {
+            if let (count @ 1.., Some(_)) = (self.foreign_replicas(slot), self.term) {
                 let address = self.node(slot).datanode.address();
                 tracing::warn!("datanode {address} keeps {count} replicas of blocks that this namespace never issued");
             }
@@ -144,6 +171,10 @@ impl State {
     fn judge(&mut self, logged: Logged, slot: Slot, replica: Block, damaged: bool) {
         let id = replica.id;
         self.node_mut(slot).unconfirmed.remove(&id);
+        self.node_mut(slot).doubted.remove(&id);
+        if let Some(held) = self.foreign.get_mut(&slot) {
+            held.remove(&id);
+        }
         if self.unfit(id).contains(&Unfit { slot, replica, fault: Fault::Deleting }) {
             return;
         }

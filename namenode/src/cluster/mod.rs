@@ -60,13 +60,15 @@ impl Cluster {
 
     /// Follows the leadership and declares silent nodes dead, until `shutdown`.
     pub async fn run(self, shutdown: CancellationToken) {
-        let mut leadership = self.0.log.leadership();
+        let (mut leadership, mut replaced) = (self.0.log.elected(), self.0.log.replaced());
         loop {
             let term = *leadership.borrow_and_update();
             self.state().lead(term);
             let due = self.state().expire(Instant::now());
             tokio::select! {
+                biased;
                 () = shutdown.cancelled() => return,
+                Ok(()) = replaced.changed() => self.state().start_over(),
                 Ok(()) = leadership.changed() => {}
                 () = tokio::time::sleep_until(due.into()) => {}
             }

@@ -34,6 +34,8 @@ pub struct Node {
     pub(super) forgotten: bool,
     /// Replicas that count on the word of their pipeline, and that it has not reported yet.
     pub(super) unconfirmed: HashSet<BlockId>,
+    /// Those of them from before this namenode led. The node may have dropped one before this log said that it had it.
+    pub(super) doubted: HashSet<BlockId>,
     /// Its heartbeats that are being held.
     pub(super) polls: u32,
     /// It closed the connection of a heartbeat, as a process does when it dies.
@@ -157,6 +159,7 @@ impl State {
             session: Some(session.number),
             forgotten: false,
             unconfirmed: HashSet::default(),
+            doubted: HashSet::default(),
             polls: 0,
             hung_up: false,
             last_report: 0,
@@ -219,6 +222,11 @@ impl State {
         let id = self.node(slot).datanode.id;
         self.bury(|node| node.datanode.id == id);
         self.node_mut(slot).forgotten = true;
+    }
+
+    /// Has every node register and report again, as what it said was judged against another namespace.
+    pub fn start_over(&mut self) {
+        self.bury(|_| true);
     }
 
     fn bury(&mut self, chosen: impl Fn(&Node) -> bool) {

@@ -81,7 +81,10 @@ impl State {
     /// Orders do not outlive their term. The full reports of the next one show what became of them.
     pub fn lead(&mut self, term: Option<u64>) {
         if std::mem::replace(&mut self.term, term) != term {
-            self.nodes.iter_mut().for_each(Node::cancel_orders);
+            for node in &mut self.nodes {
+                node.cancel_orders();
+                node.doubted.extend(node.unconfirmed.drain());
+            }
             self.retain_unfit(|it| it.fault != Fault::Deleting);
             (self.copies, self.suspects) = Default::default();
             self.changed.notify_one();

@@ -31,27 +31,29 @@ pub struct Applied {
     /// Whether the group has no other member, not even a learner. Every voter is a learner first, so while this
     /// holds nobody else can lead.
     pub alone: AtomicBool,
+    pub replaced: watch::Sender<()>,
 }
 
 pub struct Machine {
     pub applied: Arc<Applied>,
+    member: u64,
     store: Arc<Store>,
-    position: Position,
+    pub position: Position,
     changes: Changes,
 }
 
 impl Machine {
-    pub fn new(store: Arc<Store>, namespace: Namespace, position: Position) -> Self {
+    pub fn new(member: u64, store: Arc<Store>, namespace: Namespace, position: Position) -> Self {
         let (namespace, term) = (RwLock::new(namespace), watch::Sender::new(0));
-        let applied = Arc::new(Applied { namespace, observer: OnceLock::new(), term, alone: false.into() });
-        let machine = Self { applied, store, position, changes: Changes::default() };
+        let (observer, alone, replaced) = Default::default();
+        let applied = Arc::new(Applied { namespace, observer, term, alone, replaced });
+        let machine = Self { applied, member, store, position, changes: Changes::default() };
         machine.publish();
         machine
     }
 
     fn publish(&self) {
-        let alone = self.position.members.as_ref().is_some_and(|members| members.addresses.len() == 1);
-        self.applied.alone.store(alone, Ordering::SeqCst);
+        self.applied.alone.store(self.position.has_only(self.member), Ordering::SeqCst);
         let term = self.position.applied.map_or(0, |id| id.term);
         self.applied.term.send_if_modified(|known| std::mem::replace(known, term) != term);
     }
@@ -132,6 +134,7 @@ impl RaftStateMachine<Types> for Machine {
         self.position = self.store.install(image).await?.header.position;
         let old = std::mem::replace(&mut *self.applied.namespace.write(), namespace);
         tokio::task::spawn_blocking(|| drop(old));
+        self.applied.replaced.send_replace(());
         self.publish();
         Ok(())
     }

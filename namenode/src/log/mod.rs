@@ -3,7 +3,11 @@
 mod entries;
 mod journal;
 mod machine;
+mod members;
 mod network;
+mod routes;
+mod seeding;
+mod standing;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -14,20 +18,25 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use dfs_protocol::group::standby;
 use dfs_protocol::{Context, Error, ErrorKind, Result};
 use futures_util::future::BoxFuture;
 use openraft::async_runtime::watch::WatchReceiver;
 use openraft::errors::Fatal;
-use openraft::{BasicNode, ReadPolicy, ServerState, SnapshotPolicy};
+use openraft::{BasicNode, ReadPolicy, SnapshotPolicy};
 use prost::Message;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Mutex, Semaphore, SetOnce, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::journal::{Health, Journal};
 use self::machine::{Applied, Machine};
-use self::network::NoPeers;
+pub use self::members::MAX_MEMBERS;
+use self::network::Network;
+pub use self::network::{GREETING, Greeting, Wire};
+pub use self::seeding::{found, go_alone, join, restore};
+use self::standing::{Inquiry, Standing};
 use self::storage::Storage;
-pub use self::storage::{LogOptions, restore};
+pub use self::storage::{LogOptions, member_id};
 use self::types::{Proposal, Types};
 use crate::namespace::{BlockEvent, Command, Namespace, Reply};
 use crate::store::{Image, Store};
@@ -54,36 +63,66 @@ struct Inner {
     journal: Arc<Journal>,
     store: Arc<Store>,
     applied: Arc<Applied>,
-    leadership: watch::Receiver<Option<Term>>,
+    options: LogOptions,
+    standing: Standing,
+    inquiry: Inquiry,
     in_flight: Semaphore,
+    /// Held while the group is being changed.
+    changing: Mutex<()>,
+    /// Held while an image comes in.
+    receiving: Mutex<()>,
+    /// Set if another cluster turns out to have a member at this address.
+    claimed: SetOnce<Error>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl Log {
-    /// Recovers what is on disk, or founds a group of one, and returns when this member leads it.
+    /// Recovers what is on disk, or founds a group of one. A member that needs no other's vote leads on return.
     pub async fn open(options: LogOptions) -> Result<Self> {
         let opening = options.clone();
         let Storage { entries, store, machine } =
             tokio::task::spawn_blocking(move || Storage::open(&opening)).await??;
         let (journal, applied) = (entries.0.clone(), machine.applied.clone());
-        let is_new = journal.indexes().is_empty() && journal.purged().is_none();
+        let is_new = journal.is_blank() && journal.vote().is_none();
         let has_led = journal.vote().is_some_and(|vote| vote.committed);
-        let raft = Raft::new(options.member, raft_config()?, NoPeers, entries, machine).await.map_err(failure)?;
+        let (config, network) =
+            (raft_config(&options)?, Network { wire: options.wire.clone(), cluster: options.cluster });
+        let raft = Raft::new(options.member, config, network, entries, machine).await.map_err(failure)?;
+        // Raft publishes its members before it answers this.
+        raft.is_initialized().await.map_err(failure)?;
+        let only_voter = is_new || raft.voter_ids().eq([options.member]);
         if is_new {
             let members = BTreeMap::from([(options.member, BasicNode::new(&options.address))]);
             raft.initialize(members).await.map_err(failure)?;
-        } else if !has_led {
+        } else if only_voter && !has_led {
             // A former leader campaigns by itself. Anyone else would first sit out an election timeout.
             raft.trigger().elect(false).await.map_err(failure)?;
         }
 
-        let (leading, leadership) = watch::channel(None);
+        let standing = Standing::default();
         let _tasks = [
-            tokio::spawn(follow_leadership(raft.clone(), applied.term.subscribe(), leading)),
+            tokio::spawn(standing.clone().follow(raft.clone(), applied.term.subscribe(), 2 * options.election_timeout)),
             tokio::spawn(write_images(raft.clone(), journal.clone(), store.clone(), options.min_log_for_image)),
         ];
         let (_tasks, in_flight) = (_tasks.map(AbortOnDropHandle::new), Semaphore::new(MAX_IN_FLIGHT));
-        let log = Self(Arc::new(Inner { raft, journal, store, applied, leadership, in_flight, _tasks }));
+        let (inquiry, changing, receiving, claimed) = Default::default();
+        let log = Self(Arc::new(Inner {
+            raft,
+            journal,
+            store,
+            applied,
+            options,
+            standing,
+            inquiry,
+            in_flight,
+            changing,
+            receiving,
+            claimed,
+            _tasks,
+        }));
+        if !only_voter {
+            return Ok(log);
+        }
         let mut leadership = log.leadership();
         let error = tokio::select! {
             true = async { leadership.wait_for(Option::is_some).await.is_ok() } => return Ok(log),
@@ -115,19 +154,21 @@ impl Log {
             biased;
             written = self.0.raft.client_write(Proposal(command)) => written,
             cause = self.stalled() => return Err(Error::io(format!("the namenode {cause}; the change may yet take effect"))),
+            // The caller tries another member, where the call's id keeps it from taking effect twice.
+            () = self.deposed(), if !self.is_alone() => return Err(standby(None)),
         };
         match written {
             Ok(response) => response.data.reply.unwrap_or_else(|| Err(Error::io("the command was not applied"))),
-            Err(error) => Err(error.into_fatal().map_or_else(standby, stopped)),
+            Err(error) => Err(error.into_fatal().map_or_else(|| standby(None), stopped)),
         }
     }
 
     /// Reads a namespace that holds every change acknowledged so far.
     pub async fn read<T>(&self, read: impl FnOnce(&Namespace) -> T) -> Result<T> {
-        if self.0.leadership.borrow().is_none() {
-            return Err(standby());
+        if !self.leads() {
+            return Err(standby(None));
         }
-        if !self.0.applied.alone.load(Ordering::SeqCst) {
+        if !self.is_alone() {
             self.confirm_leadership().await?;
         }
         Ok(self.local(read))
@@ -136,7 +177,7 @@ impl Log {
     fn confirm_leadership(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             let confirmed = self.0.raft.ensure_linearizable(ReadPolicy::ReadIndex).await;
-            confirmed.map(drop).map_err(|error| error.into_fatal().map_or_else(standby, stopped))
+            confirmed.map(drop).map_err(|error| error.into_fatal().map_or_else(|| standby(None), stopped))
         })
     }
 
@@ -145,9 +186,30 @@ impl Log {
         read(&self.0.applied.namespace.read())
     }
 
-    /// Holds a term while this member leads in it and has applied everything from earlier ones.
-    pub fn leadership(&self) -> watch::Receiver<Option<Term>> {
-        self.0.leadership.clone()
+    /// Whether the group has no other member.
+    pub fn is_alone(&self) -> bool {
+        self.0.applied.alone.load(Ordering::SeqCst)
+    }
+
+    pub fn member(&self) -> u64 {
+        self.0.options.member
+    }
+
+    async fn deposed(&self) {
+        let _ = self.leadership().wait_for(Option::is_none).await.map(drop);
+    }
+
+    async fn while_leading<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            outcome = work => Ok(outcome),
+            () = self.deposed() => Err(standby(None)),
+        }
+    }
+
+    /// Changes when the namespace has been replaced by the leader's image, of which the observer hears nothing.
+    pub fn replaced(&self) -> watch::Receiver<()> {
+        self.0.applied.replaced.subscribe()
     }
 
     /// Sets the one observer. It hears nothing of what was applied before.
@@ -163,20 +225,15 @@ impl Log {
 
     /// Returns, with the cause, only if the log stops for good without having been asked to.
     pub async fn failed(&self) -> Error {
-        let mut metrics = self.0.raft.metrics();
-        // Every entry changes the metrics, so they are looked at only while this member is not leading.
-        let mut leadership = self.leadership();
-        loop {
-            let _ = leadership.wait_for(Option::is_none).await.map(drop);
-            let mut state = metrics.borrow_watched().running_state.clone();
-            if state.is_ok() && metrics.changed().await.is_err() {
-                state = metrics.borrow_watched().running_state.clone().and(Err(Fatal::Panicked));
-            }
-            match state {
-                Ok(()) => {}
-                Err(Fatal::Stopped) => std::future::pending().await,
-                Err(fatal) => return stopped(fatal),
-            }
+        let mut has_stopped = self.0.standing.stopped.subscribe();
+        tokio::select! {
+            claim = self.0.claimed.wait() => return claim.clone(),
+            _ = has_stopped.wait_for(|has_stopped| *has_stopped) => {}
+        }
+        let state = self.0.raft.metrics().borrow_watched().running_state.clone();
+        match state.err().unwrap_or(Fatal::Panicked) {
+            Fatal::Stopped => std::future::pending().await,
+            fatal => stopped(fatal),
         }
     }
 
@@ -201,39 +258,28 @@ impl Log {
             journal.close();
             store.close();
         });
-        let _ = tokio::join!(closed, self.0.raft.shutdown(), async {
-            self.leadership().wait_for(Option::is_none).await.map(drop)
-        });
+        let _ = tokio::join!(closed, self.0.raft.shutdown(), self.deposed());
     }
 }
 
-fn raft_config() -> Result<Arc<openraft::Config>> {
+fn raft_config(options: &LogOptions) -> Result<Arc<openraft::Config>> {
+    // A follower waits this long after the leader's last word, and then for a random half to whole of it again.
+    let timeout = options.election_timeout.as_millis() as u64;
     let config = openraft::Config {
         cluster_name: "dfs".into(),
-        heartbeat_interval: 150,
-        election_timeout_min: 750,
-        election_timeout_max: 1500,
+        heartbeat_interval: timeout / 7,
+        heartbeat_min_interval: Some(timeout / 14),
+        election_timeout_min: timeout / 2,
+        election_timeout_max: timeout,
+        enable_pre_vote: Some(true),
+        // A leader that is heard but cannot hear falls silent, so that the others elect a new one.
+        quorum_loss_probe_interval: Some(4 * timeout),
+        max_payload_entries: 4096,
+        backoff: Some("10ms 20ms ...200ms".into()),
         snapshot_policy: SnapshotPolicy::Never,
         ..Default::default()
     };
     config.validate().map(Arc::new).map_err(failure)
-}
-
-async fn follow_leadership(raft: Raft, mut applied_term: watch::Receiver<Term>, leading: watch::Sender<Option<Term>>) {
-    let mut server = raft.server_metrics();
-    loop {
-        let term = {
-            let server = server.borrow_and_update();
-            let elected = server.state == ServerState::Leader && server.vote.committed;
-            Some(server.vote.leader_id.term).filter(|term| elected && *term == *applied_term.borrow_and_update())
-        };
-        leading.send_if_modified(|known| std::mem::replace(known, term) != term);
-        tokio::select! {
-            changed = server.changed() => if changed.is_err() { break },
-            Ok(()) = applied_term.changed() => {}
-        }
-    }
-    leading.send_replace(None);
 }
 
 /// Writes an image whenever the log has outgrown the last, so that neither the log nor the work of imaging runs away.
@@ -259,10 +305,6 @@ async fn write_image(raft: &Raft, store: &Store) -> Result<Image> {
 
 fn failure(cause: impl std::fmt::Display) -> Error {
     Error::io(cause.to_string())
-}
-
-fn standby() -> Error {
-    Error::new(ErrorKind::Standby, "this namenode does not lead its group")
 }
 
 fn stopped(fatal: Fatal<Types>) -> Error {

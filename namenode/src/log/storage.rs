@@ -1,17 +1,24 @@
-//! Opens the journal and the store together and checks that they agree; or starts both from a backup.
+//! Opens the journal and the store together and checks that they agree.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use dfs_protocol::{ClusterId, Config, NodeId, Result, now_ms};
+use dfs_protocol::{ClusterId, Config, Error, Guard, NodeId, Result, http};
 
 use super::entries::Entries;
-use super::journal::{EntryId, Journal, Record, Sizes, Vote};
+use super::journal::{Journal, Sizes};
 use super::machine::Machine;
+use super::network::Wire;
 use crate::store::disk::{self, Dir, RealDir, damaged};
-use crate::store::position::{LogId, Members};
-use crate::store::{Image, Store, StoreOptions};
+use crate::store::{Store, StoreOptions};
+
+/// A node's name in its group.
+pub fn member_id(node: NodeId) -> u64 {
+    let (high, low) = node.0.as_u64_pair();
+    high ^ low
+}
 
 /// Where a member keeps its state, and who it is.
 #[derive(Clone)]
@@ -21,6 +28,10 @@ pub struct LogOptions {
     pub(super) cluster: ClusterId,
     pub(super) member: u64,
     pub(super) address: String,
+    /// Where to ask for the leader, besides the members' addresses.
+    pub(super) peers: Vec<String>,
+    pub(super) wire: Wire,
+    pub(super) election_timeout: Duration,
     pub(super) sizes: Sizes,
     /// No image is written for less log than this.
     pub(super) min_log_for_image: u64,
@@ -30,13 +41,20 @@ pub struct LogOptions {
 
 impl LogOptions {
     pub fn new(dir: &Path, cluster: ClusterId, node: NodeId, address: String, config: &Config) -> Result<Self> {
-        let (high, low) = node.0.as_u64_pair();
+        const TIMEOUT: &str = "dfs.namenode.election-timeout";
+        let election_timeout = config.duration(TIMEOUT, Duration::from_millis(700), Duration::from_millis(1))?;
+        if !(Duration::from_millis(100)..=Duration::from_mins(1)).contains(&election_timeout) {
+            return Err(Error::illegal(format!("{TIMEOUT} must be from 100ms to 1m")));
+        }
         Ok(Self {
             dir: Arc::new(RealDir::open(dir, "metadata")?),
             sled: dir.join("sled"),
             cluster,
-            member: high ^ low,
+            member: member_id(node),
             address,
+            peers: Vec::new(),
+            wire: Wire(http::Client::new(&Guard::default().credentials())),
+            election_timeout,
             sizes: Sizes::default(),
             min_log_for_image: config.size("dfs.namenode.checkpoint.min-log-size", 32 << 20)?,
             founding: true,
@@ -45,6 +63,11 @@ impl LogOptions {
 
     pub fn founding(self, founding: bool) -> Self {
         Self { founding, ..self }
+    }
+
+    pub fn among(self, mut peers: Vec<String>, wire: Wire) -> Self {
+        peers.sort();
+        Self { peers, wire, ..self }
     }
 }
 
@@ -64,8 +87,11 @@ impl Storage {
         if !held.is_empty() && held.start != log_start {
             return Err(damaged(format!("the log lacks entries {log_start} to {}", held.start.saturating_sub(1))));
         }
-        if held.is_empty() && log_start == 0 && !options.founding {
-            return Err(damaged("the log is gone. Bring it back, or restore a backup into an empty directory"));
+        if entries.0.is_blank() && entries.0.vote().is_none() && !options.founding {
+            return Err(damaged(
+                "the log is gone. Bring it back, or restore a backup into an empty directory. A member of a group \
+                 needs only an empty directory",
+            ));
         }
         let source = entries.clone();
         let (store, namespace, position) = Store::open(StoreOptions {
@@ -76,31 +102,11 @@ impl Storage {
             replay: Box::new(move |wanted, each| source.replay(wanted, each)),
         })?;
         // In a larger group an entry can be applied before this member has synced it, and the others have it.
-        let alone = position.members.as_ref().is_some_and(|members| members.addresses.len() == 1);
         let (logged, applied) = (held.end.max(log_start), position.next_index());
-        if alone && logged < applied {
+        if position.has_only(options.member) && logged < applied {
             return Err(damaged(format!("the log ends after {logged} entries, but {applied} were acknowledged")));
         }
         let store = Arc::new(store);
-        Ok(Self { entries, machine: Machine::new(store.clone(), namespace, position), store })
+        Ok(Self { entries, machine: Machine::new(options.member, store.clone(), namespace, position), store })
     }
-}
-
-/// Makes an empty directory the only member of a group that continues from `backup`. It blocks.
-pub fn restore(options: &LogOptions, backup: &Image) -> io::Result<()> {
-    let mut header = backup.header.clone();
-    let LogId { index, term } = header.position.applied.ok_or_else(|| damaged("the image is of no entry"))?;
-    header.position.members = Some(Members::alone(options.member, options.address.clone()));
-    Image::write(&*options.dir, header, |sink| backup.rows(sink))?;
-
-    // Datanodes obey no term below the highest that they have seen. Terms rise by one an election, and the clock faster.
-    let vote = Vote { term: now_ms().max(term), member: options.member, committed: false };
-    let (done, synced) = std::sync::mpsc::channel();
-    let journal = Journal::open(options.dir.clone(), options.sizes)?;
-    journal.append(
-        vec![Record::Vote(vote), Record::Purge(EntryId { index, term })],
-        Box::new(move |r| drop(done.send(r))),
-    )?;
-    journal.close();
-    synced.recv().map_err(io::Error::other)?
 }

@@ -62,9 +62,13 @@ pub fn stored_entry(entry: EntryOf<Types>) -> journal::Entry {
     let payload = match entry.payload {
         EntryPayload::Blank => vec![BLANK],
         EntryPayload::Normal(Proposal(command)) => [&[COMMAND], command.as_slice()].concat(),
-        EntryPayload::Membership(members) => [vec![MEMBERS], stored_members(&members).encode_to_vec()].concat(),
+        EntryPayload::Membership(members) => members_payload(&stored_members(&members)),
     };
     journal::Entry { id: entry_id(entry.log_id), payload: Bytes::from(payload) }
+}
+
+pub fn members_payload(members: &Members) -> Vec<u8> {
+    [vec![MEMBERS], members.encode_to_vec()].concat()
 }
 
 pub fn raft_entry(entry: journal::Entry) -> io::Result<EntryOf<Types>> {

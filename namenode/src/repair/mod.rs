@@ -90,7 +90,7 @@ impl Repair {
             // A linearizable read, so that a leader that has been cut off orders nothing.
             let round = self.log.read(|namespace| self.round(namespace, paused())).await.ok();
             let (due, drained) = round.flatten().unwrap_or_else(|| {
-                if self.log.leadership().borrow().is_none() {
+                if self.log.elected().borrow().is_none() {
                     let mut work = self.work.lock();
                     (work.planner, work.balanced) = (None, None);
                 }

@@ -1,17 +1,20 @@
 //! The way to the log for clients' calls: held briefly while a leader gets ready, and shut to changes in safe mode.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
+use dfs_protocol::group::standby;
 use dfs_protocol::{Error, ErrorKind, Result};
 use tokio::sync::watch;
 
+use crate::group::HOLD;
 use crate::log::Log;
 use crate::namespace::command::Op;
 use crate::namespace::{Command, Namespace, Reply};
 
-/// Some clients try each namenode only once, so a call outwaits an election before it is refused.
-const HOLD: Duration = Duration::from_secs(3);
+/// Lets followers serve reads, so that a test can show that its linearizability check notices. No release build has it.
+#[cfg(debug_assertions)]
+static STALE_READS: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var_os("DFS_TEST_STALE_READS").is_some());
 
 pub struct Gate {
     pub log: Log,
@@ -39,14 +42,18 @@ impl Gate {
 
     /// Reads are served even by a leader that cannot write.
     pub async fn read<T>(&self, read: impl FnOnce(&Namespace) -> Result<T>) -> Result<T> {
-        self.hold().await;
+        #[cfg(debug_assertions)]
+        if *STALE_READS && !self.log.leads() {
+            return self.log.local(read);
+        }
+        self.hold().await?;
         self.log.read(read).await?
     }
 
     pub async fn propose(&self, command: Command) -> Result<Reply> {
-        self.hold().await;
+        self.hold().await?;
         let opened = self.opened.borrow().clone();
-        opened.unwrap_or_else(|| Err(Error::new(ErrorKind::Standby, "this namenode does not lead its group")))?;
+        opened.unwrap_or_else(|| Err(standby(None)))?;
         self.check_safe_mode(|| command.op.as_ref().and_then(intention).unwrap_or("change the namespace".to_owned()))?;
         self.log.propose(command).await
     }
@@ -59,11 +66,19 @@ impl Gate {
         Err(Error::new(ErrorKind::SafeMode, format!("Cannot {}. Name node is in safe mode.\n{advice}", intention())))
     }
 
-    async fn hold(&self) {
-        if self.opened.borrow().is_none() {
-            let mut opened = self.opened.subscribe();
-            let _ = Box::pin(tokio::time::timeout(HOLD, opened.wait_for(Option::is_some))).await;
+    /// Waits until some member leads, and fails if that is another.
+    async fn hold(&self) -> Result<()> {
+        if self.opened.borrow().is_some() {
+            return Ok(());
         }
+        let mut opened = self.opened.subscribe();
+        let settled = async {
+            tokio::select! {
+                _ = async { opened.wait_for(Option::is_some).await.map(drop) } => Ok(()),
+                leader = self.log.other_leader() => Err(standby(Some(&leader))),
+            }
+        };
+        Box::pin(tokio::time::timeout(HOLD, settled)).await.unwrap_or(Ok(()))
     }
 }
 

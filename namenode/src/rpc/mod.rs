@@ -65,6 +65,13 @@ impl ClientService {
 
     /// Logs a change that has the same effect however often it is made.
     async fn change(&self, call: &Call, op: Op) -> Result<Reply> {
+        use Op::{ChangeAcl, Mkdirs, SetMode, SetOwner, SetReplication, SetTimes};
+        // Sent again to a new leader, these would undo what others have done since they first took effect.
+        let overwrites =
+            matches!(op, Mkdirs(_) | SetMode(_) | SetOwner(_) | SetTimes(_) | SetReplication(_) | ChangeAcl(_));
+        if overwrites && !self.gate.log.is_alone() {
+            return self.change_once(call, op).await;
+        }
         self.gate.propose(Command::new(&call.caller, op, now_ms())).await
     }
 

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::{Buf, BufMut};
+use futures_util::{Stream, stream};
 use prost::Message;
 
 use super::disk::{self, Dir, File, damaged};
@@ -14,6 +15,7 @@ const MAGIC: &[u8; 8] = b"dfsimage";
 const VERSION: u32 = 1;
 /// A chunk ends with the first row that takes it past this.
 const CHUNK: usize = 256 << 10;
+const PIECE: u64 = 1 << 20;
 /// Length and CRC.
 const CHUNK_HEADER: usize = 8;
 
@@ -93,6 +95,18 @@ impl Image {
     /// The file as it is, to send elsewhere.
     pub fn bytes(&self) -> io::Result<disk::Reader> {
         disk::Reader::new(self.file.clone())
+    }
+
+    /// The same bytes, read as the receiver takes them.
+    pub fn pieces(&self) -> io::Result<impl Stream<Item = io::Result<Vec<u8>>> + Send + use<>> {
+        Ok(stream::try_unfold(self.bytes()?, async |mut reader| {
+            let read = tokio::task::spawn_blocking(move || {
+                let mut piece = Vec::new();
+                let len = reader.by_ref().take(PIECE).read_to_end(&mut piece)?;
+                io::Result::Ok((len > 0).then_some((piece, reader)))
+            });
+            read.await?
+        }))
     }
 }
 

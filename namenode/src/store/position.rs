@@ -17,6 +17,11 @@ impl Position {
     pub fn next_index(&self) -> u64 {
         self.applied.map_or(0, |id| id.index + 1)
     }
+
+    /// Whether the group is `member` and no other.
+    pub fn has_only(&self, member: u64) -> bool {
+        self.members.as_ref().is_some_and(|members| members.addresses.keys().eq([&member]))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -44,7 +49,9 @@ pub struct Voters {
 }
 
 impl Members {
-    pub fn alone(id: u64, address: String) -> Self {
-        Self { addresses: [(id, address)].into(), voters: vec![Voters { ids: vec![id] }] }
+    /// A group in which all vote.
+    pub fn of(members: impl IntoIterator<Item = (u64, String)>) -> Self {
+        let addresses = std::collections::BTreeMap::from_iter(members);
+        Self { voters: vec![Voters { ids: addresses.keys().copied().collect() }], addresses }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use futures_util::future::select_ok;
 use hyper_util::client::legacy::connect::HttpInfo;
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -62,9 +63,31 @@ impl Client {
     /// Sends a request, and turns a refusal back into the error that the server gave.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         match self.credentials.guard() {
-            Some(guard) => send_as_node(guard, request).await,
+            Some(guard) => send_as_node(guard, request, super::send).await,
             None => super::send(request).await,
         }
+    }
+
+    /// Sends a request, and gives the answer whatever its status.
+    pub async fn relay(&self, request: RequestBuilder) -> Result<Response> {
+        let send = |request: RequestBuilder| async { Ok(request.send().await?) };
+        match self.credentials.guard() {
+            Some(guard) => send_as_node(guard, request, send).await,
+            None => send(request).await,
+        }
+    }
+
+    /// The index of the node that answers first, so that one which has hung is not asked first. Zero if none does.
+    pub async fn quickest(&self, addresses: &[String]) -> usize {
+        if addresses.len() < 2 {
+            return 0;
+        }
+        let mut probes = Vec::new();
+        for (index, address) in addresses.iter().enumerate() {
+            let probe = self.get(address, "/healthz").timeout(CONNECT_TIMEOUT).send();
+            probes.push(Box::pin(async move { probe.await.map(|_| index) }));
+        }
+        select_ok(probes).await.map_or(0, |(index, _)| index)
     }
 
     /// Sends a request and decodes its JSON answer.
@@ -74,7 +97,11 @@ impl Client {
 }
 
 /// Proves this node to the other, and takes an answer only from a node.
-async fn send_as_node(guard: &Guard, request: RequestBuilder) -> Result<Response> {
+async fn send_as_node<F: Future<Output = Result<Response>>>(
+    guard: &Guard,
+    request: RequestBuilder,
+    send: impl FnOnce(RequestBuilder) -> F,
+) -> Result<Response> {
     let (connections, request) = request.build_split();
     let (mut request, mut receipt) = (request?, None);
     if let Some(secret) = guard.secret() {
@@ -85,7 +112,7 @@ async fn send_as_node(guard: &Guard, request: RequestBuilder) -> Result<Response
         request.headers_mut().insert(node_proof::HEADER, proof.header());
         receipt = Some(proof.receipt(&secret));
     }
-    let response = super::send(RequestBuilder::from_parts(connections, request)).await?;
+    let response = send(RequestBuilder::from_parts(connections, request)).await?;
     let has_receipt = receipt.is_some() && response.headers().get(node_proof::HEADER) == receipt.as_ref();
     match has_receipt || !guard.secret_was_given() && is_from_own_user(&response) {
         true => Ok(response),

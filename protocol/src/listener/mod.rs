@@ -73,7 +73,7 @@ impl Listener {
     }
 
     /// Answers connections until `shutdown` is cancelled, and then closes them.
-    pub async fn serve(self, services: Services, shutdown: CancellationToken) {
+    pub async fn serve(&self, services: Services, shutdown: CancellationToken) {
         tracing::debug!("{} serves {:?}", self.address(), services.http);
         let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let ports = self.sockets.iter().map(async |socket| {

@@ -44,7 +44,7 @@ struct Shared {
     accounts: Accounts,
     secret: RwLock<Option<Secret>>,
     options: GuardOptions,
-    registry: OnceLock<Weak<dyn TokenRegistry>>,
+    registry: RwLock<Option<Weak<dyn TokenRegistry>>>,
     /// The issue time and id of each running job's token.
     loans: Mutex<HashSet<(u64, u32)>>,
     audit: OnceLock<Arc<Audit>>,
@@ -98,7 +98,7 @@ impl Guard {
 
     /// Makes this a namenode's guard, which can judge users' tokens.
     pub fn consult(&self, registry: Weak<dyn TokenRegistry>) {
-        self.0.registry.set(registry).ok();
+        *self.0.registry.write() = Some(registry);
     }
 
     /// Starts recording who changes or opens what.
@@ -162,7 +162,7 @@ impl Guard {
 
     /// Refuses a genuine token that is no longer good. Otherwise says whether it may run jobs.
     pub(super) fn check_standing(&self, token: &Identifier) -> Result<bool> {
-        let Some(registry) = self.0.registry.get() else {
+        let Some(registry) = self.0.registry.read().clone() else {
             return Err(Error::new(ErrorKind::AccessControl, "a datanode takes no user's token; ask the namenode"));
         };
         let registry = registry.upgrade();
@@ -183,7 +183,7 @@ impl Guard {
     }
 
     fn known_secret(&self) -> Result<Secret> {
-        self.secret().ok_or_else(|| Error::new(ErrorKind::Retriable, "this datanode has not reached a namenode yet"))
+        self.secret().ok_or_else(|| Error::new(ErrorKind::Retriable, "this node has not reached its cluster yet"))
     }
 
     pub(super) fn accounts(&self) -> &Accounts {
@@ -192,7 +192,7 @@ impl Guard {
 
     /// Whether it can tell a good user's token from a revoked one, as only a namenode can.
     pub(crate) fn judges_tokens(&self) -> bool {
-        self.0.registry.get().is_some()
+        self.0.registry.read().is_some()
     }
 
     pub(super) fn believes_names(&self) -> bool {

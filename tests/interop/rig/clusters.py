@@ -1,6 +1,8 @@
 """Running clusters, dfs or Apache HDFS, on free loopback ports."""
 
+import json
 import shutil
+import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -114,6 +116,42 @@ class DfsNodes(Cluster):
         server = self._start_node("datanode", name, "--namenode", self.address, *definitions(settings))
         self.datanodes[server.ready] = server
         return server.ready
+
+
+class DfsGroup(Cluster):
+    """Three namenodes, keyed by address, and their datanodes. Clients get the settings of `client-config`."""
+
+    def __init__(self, folder: Path, settings: Settings | None = None, datanodes: int = 3) -> None:
+        super().__init__(folder)
+        self._options = definitions(settings)
+        self.peers = [free_address(f"127.0.1.{number}") for number in (1, 2, 3)]
+        self.namenodes: dict[str, Server] = {}
+        for address in self.peers:
+            self.start_namenode(address)
+        everyone = ",".join(self.peers)
+        for name in (f"datanode{number}" for number in range(datanodes)):
+            options: list[Argument] = ["--dir", self.data / name, "--listen", "127.0.0.1:0", "--namenode", everyone]
+            self._start(name, [DFS_BIN, "datanode", *options, *self._options])
+        self.address = "dfs"
+        self.conf_dir.mkdir()
+        site = self.dfs("admin", "client-config", "-fs", f"hdfs://{everyone}").stdout
+        (self.conf_dir / "core-site.xml").write_bytes(site)
+
+    def start_namenode(self, address: str) -> None:
+        """Starts it for the first time, or again."""
+        name = f"namenode{self.peers.index(address)}"
+        options: list[Argument] = ["--dir", self.data / name, "--listen", address, "--peers", ",".join(self.peers)]
+        self.namenodes[address] = self._start(name, [DFS_BIN, "namenode", *options, *self._options])
+
+    def standing(self) -> tuple[int, str]:
+        """The term, and the address of its leader."""
+        report = json.loads(self.dfs("admin", "namenode", "list", "--json").stdout)
+        return report["term"], next(node["address"] for node in report["namenodes"] if node["state"] == "leader")
+
+
+def free_address(host: str) -> str:
+    with socket.create_server((host, 0)) as probe:
+        return f"{host}:{probe.getsockname()[1]}"
 
 
 class Hdfs(Cluster):

@@ -141,6 +141,11 @@ impl Journal {
         self.shared.state.lock().contents.indexes()
     }
 
+    /// Whether it has never held an entry.
+    pub fn is_blank(&self) -> bool {
+        self.indexes().is_empty() && self.purged().is_none()
+    }
+
     /// The first few entries of `wanted` that the log holds; none only if it holds none of them.
     pub fn find(&self, wanted: Range<u64>) -> Found {
         self.shared.state.lock().contents.find(wanted)

@@ -42,6 +42,13 @@ pub fn replace(dir: &dyn Dir, name: &str, fill: impl FnOnce(&dyn File) -> io::Re
     written.map(|()| file)
 }
 
+/// A file that is gone once it is closed. Only one may be made at a time.
+pub fn nameless(dir: &dyn Dir) -> io::Result<Arc<dyn File>> {
+    let draft = format!("incoming{DRAFT}");
+    let file = dir.create(&draft)?;
+    dir.remove(&draft).map(|()| file)
+}
+
 /// Removes what an interrupted [`replace`] left behind.
 pub fn remove_drafts(dir: &dyn Dir) -> io::Result<()> {
     dir.list()?.iter().filter(|name| name.ends_with(DRAFT)).try_for_each(|name| dir.remove(name))
