@@ -94,10 +94,10 @@ pub async fn client_config(remote: &Remote, name: &str, out: Out<'_>) -> Result<
     let provider = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
     set(&format!("dfs.client.failover.proxy.provider.{name}"), provider)?;
     // Hadoop's own pauses between namenodes, of up to 15 s, suit a failover that takes a minute.
-    set("dfs.client.failover.sleep.base.millis", "10")?;
-    set("dfs.client.failover.sleep.max.millis", "1000")?;
-    set("dfs.client.failover.max.attempts", "120")?;
-    // And it would wait two minutes for a leader that has hung, and 15 for one whose machine is gone.
+    for (key, value) in [("sleep.base.millis", "10"), ("sleep.max.millis", "1000"), ("max.attempts", "120")] {
+        set(&format!("dfs.client.failover.{key}"), value)?;
+    }
+    // And it would wait two minutes for a leader that has hung, and 20 s for one whose machine is gone.
     set("ipc.client.rpc-timeout.ms", "15000")?;
     set("ipc.client.connect.timeout", "3000")?;
     Ok(writeln!(out, "</configuration>")?)

@@ -4,7 +4,9 @@
 
 mod clients;
 mod faults;
+mod group;
 mod model;
+mod registers;
 
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::reports::{Changes, CopyOutcome, Heartbeat, Load, Order, Report, Session, Usage};
+use dfs_protocol::reports::{Changes, CopyOutcome, FullReport, Heartbeat, Load, Order, Report, Session, Usage};
 use dfs_protocol::{Block, BlockId, Datanode, ErrorKind, Generation, NodeId};
 
 use super::judge::{Blocks, Logged};
@@ -96,6 +96,28 @@ fn a_trusted_replica_that_is_never_reported_is_asked_after() {
     scene.state.expire(scene.now);
     assert_eq!((scene.orders(0, 0), scene.orders(1, 0)), (vec![], vec![Order::Recheck(BLOCK.id)]));
     scene.report(1, Changes { gone: vec![BLOCK.id], ..Default::default() });
+    assert_eq!(scene.good(), [0]);
+}
+
+#[test]
+fn a_follower_that_hears_of_a_replica_before_its_block_counts_it_later() {
+    let (mut scene, early) = (Scene::new(), Block { id: BlockId(8), ..BLOCK });
+    scene.state.lead(None);
+    scene.holds(2, early);
+    scene.close(early, &[0]);
+    assert_eq!(Vec::from_iter(scene.state.good(early.id)).len(), 2);
+    assert_eq!(scene.state.foreign_replicas(Slot(2)), 0);
+}
+
+#[test]
+fn a_new_leader_stops_counting_a_trusted_replica_that_a_full_report_leaves_out() {
+    let mut scene = Scene::new();
+    scene.state.lead(Some(2));
+    for (session, held) in scene.sessions.iter().copied().zip([vec![BLOCK], vec![]]) {
+        let (changes, completes) = (Changes { held, ..Default::default() }, Some(FullReport { term: Some(2) }));
+        let report = Report { session, sequence: 1, load: LOAD, changes, completes };
+        scene.state.receive(&scene.blocks, &report, scene.now).unwrap();
+    }
     assert_eq!(scene.good(), [0]);
 }
 

@@ -6,9 +6,9 @@ mod lobby;
 use std::path::Path;
 use std::time::Duration;
 
+use axum::Json;
 use axum::extract::State;
 use axum::routing::post;
-use axum::Json;
 use dfs_protocol::group::{self, Change, GroupReport, View};
 use dfs_protocol::http::{FromNode, Superuser, User};
 use dfs_protocol::{Config, Context, DataDir, Error, Guard, NodeId, Result};
