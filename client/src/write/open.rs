@@ -48,11 +48,18 @@ impl FileSystem {
         let target = self.resolve(path)?;
         // The rename decides; this only spares the caller an upload that is bound to be refused.
         let exists = |how| Error::new(ErrorKind::AlreadyExists, format!("{target} already exists{how}"));
-        match self.try_status(&target).await? {
-            Some(existing) if existing.is_dir => return Err(exists(" as a directory")),
-            Some(_) if !options.overwrite => return Err(exists("")),
-            Some(_) => self.check_access(&target, Access::WRITE).await?,
-            None => {}
+        let refusal = match self.try_status(&target).await {
+            Ok(Some(existing)) if existing.is_dir => Some(exists(" as a directory")),
+            Ok(Some(_)) if !options.overwrite => Some(exists("")),
+            Ok(Some(_)) => self.check_access(&target, Access::WRITE).await.err(),
+            Err(error) if error.kind() != ErrorKind::AccessControl => return Err(error),
+            // What cannot be looked up cannot be created either, and `create` tells the cause better.
+            Ok(None) | Err(_) => None,
+        };
+        if let Some(refusal) = refusal {
+            // A namenode asks this first.
+            self.check_access(path::parent(&target).unwrap_or("/"), Access::WRITE).await?;
+            return Err(refusal);
         }
         self.create_hidden(target, options, Step::Rename { overwrite: options.overwrite }).await
     }
