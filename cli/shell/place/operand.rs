@@ -58,7 +58,10 @@ impl Word {
             Location::Cluster { authority, path } => {
                 let authority = authority.as_deref();
                 let prefix = if path == text { String::new() } else { format!("hdfs://{}", authority.unwrap_or("")) };
-                Self { store: Store::Cluster(shell.cluster(authority)?), prefix, path }
+                let fs = shell.cluster(authority)?;
+                // To Hadoop a URL without a path is an empty relative path.
+                let path = if text == prefix { fs.home_directory() } else { path };
+                Self { store: Store::Cluster(fs), prefix, path }
             }
         })
     }
