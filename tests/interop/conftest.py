@@ -25,14 +25,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """Apache HDFS is slow to start, so one worker takes all the tests that need it."""
-    for item in items:
-        if "hdfs" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("hdfs"))
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
     """A skip passes only if its reason is the name of a feature that the manual lists as missing."""

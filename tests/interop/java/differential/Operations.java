@@ -4,7 +4,9 @@ import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.EnumSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.TreeSet;
 import java.util.concurrent.locks.LockSupport;
@@ -105,7 +107,7 @@ final class Operations {
     byte[] content = content();
     short replicas = (short) (1 + random.nextInt(3));
     return switch (random.nextInt(web ? 3 : 4)) {
-      case 0 -> changing("append " + path + " length=" + content.length, fs -> write(fs.append(path), content));
+      case 0 -> changing("append " + path + " length=" + content.length, fs -> append(fs, path, content));
       case 1 -> changing("concat " + path + " " + sibling, fs -> fs.concat(path, new Path[] {sibling}));
       case 2 -> asking("setReplication " + path + " " + replicas, true, fs -> fs.setReplication(path, replicas));
       default -> changing("truncate " + path + " " + content.length, fs -> truncate(fs, path, content.length));
@@ -204,19 +206,29 @@ final class Operations {
   }
 
   private String aclSpec(boolean withAccess) {
-    List<String> entries = new ArrayList<>();
+    // HDFS takes some specs that name an entry twice, and dfs takes none.
+    Map<String, String> entries = new LinkedHashMap<>();
     for (int n = random.nextInt(2); n >= 0; n--) {
       String who = pick(List.of("user:" + pick(USERS), "user:" + pick(USERS), "group:" + pick(GROUPS), "mask:", "group:"));
       String access = withAccess ? ":" + pick(List.of(FsAction.values())).SYMBOL : "";
-      entries.add((random.nextInt(3) == 0 ? "default:" : "") + who + access);
+      String name = (random.nextInt(3) == 0 ? "default:" : "") + who;
+      entries.put(name, name + access);
     }
-    return String.join(",", entries);
+    return String.join(",", entries.values());
   }
 
   /** HDFS tells a reader what a path names before it checks the directories above; dfs checks them first. */
   private static Path reached(FileSystem fs, Path path) throws IOException {
     fs.exists(path);
     return path;
+  }
+
+  /** Over WebHDFS, HDFS takes the right to read too, because it looks where the blocks are to pick a datanode. */
+  private void append(FileSystem fs, Path path, byte[] content) throws IOException {
+    if (web) {
+      fs.access(path, FsAction.READ);
+    }
+    write(fs.append(path), content);
   }
 
   private static void write(OutputStream stream, byte[] content) throws IOException {
