@@ -48,8 +48,8 @@ fn recovery_shuts_out_a_live_writer_and_keeps_what_it_flushed() {
     assert_refused(fs.as_user("guest").recover_lease("/log"), ErrorKind::AccessControl, "access=WRITE");
 
     wait_until("recovery", || fs.recover_lease("/log").unwrap());
-    file.write_all(b" too late").unwrap();
-    assert!(file.close().is_err());
+    // The writer may have learnt of it by now, or only when it sends.
+    assert!(file.write_all(b" too late").is_err() || file.close().is_err());
     assert_eq!(fs.read("/log").unwrap(), b"flushed");
 }
 

@@ -106,7 +106,7 @@ fn a_request_acts_as_its_caller() {
     denied(web.send("GET /user/alice/.Trash/f?op=OPEN&user.name=bob"), "user=bob, access=READ");
     denied(web.upload("PUT /user/alice/.Trash/f?op=CREATE&overwrite=true&user.name=bob", b"y"), "user=bob");
     denied(web.send("GET /?op=LISTSTATUS&user.name=bob&doas=alice"), "not allowed to impersonate");
-    web.send("GET /?op=LISTSTATUS&delegation=abc").is_refusal(403, "InvalidToken", "delegation tokens");
+    web.send("GET /?op=LISTSTATUS&delegation=abc").is_refusal(403, "InvalidToken", "not issued by this cluster");
 }
 
 #[test]
