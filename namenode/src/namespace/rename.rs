@@ -13,17 +13,17 @@ impl Edit<'_> {
     pub(super) fn rename(&mut self, op: &Rename) -> Result<Reply> {
         let source = self.ns.resolve(self.who, &op.source, Intent::Write)?;
         let mut target = self.ns.resolve(self.who, &op.target, Intent::Create)?;
+        let checked = match op.to_trash {
+            true => self.check_removal(&source, op.surveyed)?,
+            false => self.ns.check_unlink(self.who, &source).map(|()| true)?,
+        };
+
         let inside;
         if op.classic && source.path != "/" && target.target().is_some_and(|slot| self.ns.tree[slot].is_directory()) {
             inside = format!("{}/{}", target.path.trim_end_matches('/'), source.name());
             // Only a source that does not exist can have a name that would be refused here.
             target = self.ns.resolve(self.who, &inside, Intent::Write)?;
         }
-
-        let checked = match op.to_trash {
-            true => self.check_removal(&source, op.surveyed)?,
-            false => self.ns.check_unlink(self.who, &source).map(|()| true)?,
-        };
         target.ancestor().map_or(Ok(()), |ancestor| self.ns.check(self.who, ancestor, Access::WRITE))?;
 
         if op.classic && source.path == target.path {
