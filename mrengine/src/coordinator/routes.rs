@@ -131,8 +131,9 @@ async fn submit(_: MayRun, call: Call, headers: HeaderMap, body: Bytes) -> Resul
         Some(key) => call.term.spawn(term.submit_once(user, request, key?)),
         None => call.term.spawn(term.submit(user, request, None)),
     };
-    // Not `Standby`, on which a client would send the job again: its record may have been saved.
-    let status = submitted.await?.ok_or_else(|| Error::io("the leader changed; see whether the job is listed"))??;
+    // Not `Standby`, on which a client would send the job again without a key: its record may have been saved.
+    let cut_short = || Error::new(ErrorKind::Disconnected, "the leader changed; see whether the job is listed");
+    let status = submitted.await?.ok_or_else(cut_short)??;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/api/v1/jobs/{}", status.id))], Json(status)))
 }
 

@@ -115,7 +115,14 @@ impl JobClient {
     }
 
     fn post(&self, request: &Request) -> Result<JobStatus> {
-        decode(self.send(Method::POST, JOBS, |post| Ok(post.json(request)))?)
+        let key = self.has_group().then(|| format!("{:032x}", fastrand::u128(..)));
+        let keyed = |post: RequestBuilder| key.iter().fold(post, |post, key| post.header("idempotency-key", key));
+        decode(self.send(Method::POST, JOBS, |post| Ok(keyed(post).json(request)))?)
+    }
+
+    /// If so, a request whose answer is lost is sent again, and a submission needs a key to start only one job.
+    fn has_group(&self) -> bool {
+        self.fs.as_async().namenodes().nth(1).is_some()
     }
 
     fn every_page<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
@@ -146,6 +153,9 @@ impl JobClient {
             };
             match error.kind() {
                 ErrorKind::Standby | ErrorKind::Retriable if start.elapsed() < ELECTION_PATIENCE => {
+                    std::thread::sleep(RETRY_PAUSE);
+                }
+                ErrorKind::Disconnected if self.has_group() && start.elapsed() < ELECTION_PATIENCE => {
                     std::thread::sleep(RETRY_PAUSE);
                 }
                 kind @ ErrorKind::Unreachable => {
