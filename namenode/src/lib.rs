@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use dfs_protocol::rpc::RpcService;
-use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result, http};
+use dfs_protocol::{ClusterId, Config, Context, DataDir, Error, Guard, Result};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -72,8 +72,7 @@ impl Namenode {
         let secret = guard.secret_or_create(&dir.path().join("secret"))?;
         guard.audit_to(dir.path().join("audit.log"), &config)?;
         let options = LogOptions::new(dir.path(), cluster_id, node, address.clone(), &config)?;
-        let (founding, wire) =
-            (dir.cluster().is_none() && peers.is_empty(), Wire(http::Client::new(&guard.credentials())));
+        let (founding, wire) = (dir.cluster().is_none() && peers.is_empty(), Wire::new(&guard, &address));
         let log = Log::open(options.founding(founding).among(peers, wire.clone())).await;
         let log = log.about(format_args!("cannot load the metadata in {}", dir.path().display()))?;
         // Only now, so that a directory which names a cluster and has no log has lost it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::thread::{self, Scope};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rustix::process::Signal;
@@ -57,8 +57,8 @@ impl Victims {
 
     /// Holds up all that goes from one member to another: its requests, and its answers to the other's.
     fn cut(&self, from: usize, to: usize) {
-        self.relays[to].hold(self.group.namenodes[from].pid(), Flow::Requests);
-        self.relays[from].hold(self.group.namenodes[to].pid(), Flow::Answers);
+        self.relays[to].hold(&self.group.namenodes[from].address, Flow::Requests);
+        self.relays[from].hold(&self.group.namenodes[to].address, Flow::Answers);
     }
 
     fn strike(&mut self, fault: Fault, victim: usize) {
@@ -135,8 +135,9 @@ fn histories_are_linearizable_and_nothing_is_lost_while_namenodes_fail() {
             *tally.entry(fault).or_default() += 1;
             victims.strike(fault, victim);
             // The two that are left must serve while the fault lasts.
-            let served = registers.count() + 30;
+            let (served, struck) = (registers.count() + 30, Instant::now());
             wait_until("the others to serve", || registers.count() >= served || !gate.is_open());
+            println!("30 calls were served within {:.1?}", struck.elapsed());
             thread::sleep(Duration::from_millis(rng.u64(..300)));
             victims.mend();
         }

@@ -1,11 +1,8 @@
 //! A piece of network that a test can cut.
 
-use std::collections::HashMap;
-use std::fs;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::thread;
 
 /// Passes connections on to a server. While it is cut nothing passes and nothing is refused, as in a real partition.
@@ -26,8 +23,8 @@ struct State {
     target: String,
     passing: bool,
     dropped: bool,
-    /// The processes whose connections are held up in one direction.
-    held: Vec<(u32, Flow)>,
+    /// The namenodes whose connections are held up in one direction.
+    held: Vec<(String, Flow)>,
 }
 
 /// A direction within a connection.
@@ -37,30 +34,10 @@ pub enum Flow {
     Answers,
 }
 
-/// The calling end of a connection. Finding its owner is slow, so each answer is kept.
-struct Caller<'a> {
-    stream: &'a TcpStream,
-    owners: Mutex<HashMap<u32, bool>>,
-}
-
-impl Caller<'_> {
-    fn is(&self, pid: u32) -> bool {
-        let owns = || {
-            let (from, to) = (self.stream.peer_addr().ok()?.port(), self.stream.local_addr().ok()?.port());
-            let ends = format!(":{from:04X} 0100007F:{to:04X} ");
-            // The table changes as it is read, and a line can then be missed.
-            let find = |_| {
-                let table = BufReader::new(fs::File::open("/proc/net/tcp").ok()?);
-                table.lines().map_while(Result::ok).find(|line| line.contains(&ends))
-            };
-            let socket = format!("socket:[{}]", (0..3).find_map(find)?.split_whitespace().nth(9)?);
-            let mut open = fs::read_dir(format!("/proc/{pid}/fd")).ok()?.flatten();
-            let is_open = open.any(|file| fs::read_link(file.path()).is_ok_and(|target| target == Path::new(&socket)));
-            // Nobody has a socket that its caller has closed. What it sent must not slip through for that.
-            Some(is_open || socket == "socket:[0]")
-        };
-        *self.owners.lock().unwrap().entry(pid).or_insert_with(|| owns().unwrap_or(true))
-    }
+/// The namenode that a request comes from, as its head says.
+fn sender(request: &[u8]) -> Option<String> {
+    let head = String::from_utf8_lossy(&request[..request.len().min(1024)]);
+    head.lines().find_map(|line| line.strip_prefix("dfs-from: ")).map(str::to_owned)
 }
 
 impl Relay {
@@ -88,9 +65,9 @@ impl Relay {
         self.change(|state| state.passing = !cut);
     }
 
-    /// Cuts it for one calling process, in one direction.
-    pub fn hold(&self, pid: u32, flow: Flow) {
-        self.change(|state| state.held.push((pid, flow)));
+    /// Cuts it for the namenode that listens at `caller`, in one direction.
+    pub fn hold(&self, caller: &str, flow: Flow) {
+        self.change(|state| state.held.push((caller.to_owned(), flow)));
     }
 
     /// Mends all of those cuts.
@@ -121,11 +98,10 @@ impl Wire {
 
     fn carry(&self, near: &TcpStream) -> io::Result<()> {
         let far = TcpStream::connect(self.pass())?;
-        let caller = &Caller { stream: near, owners: Mutex::default() };
+        let caller = &OnceLock::new();
         thread::scope(|scope| {
             for (from, to, flow) in [(near, &far, Flow::Requests), (&far, near, Flow::Answers)] {
-                let is_held = move |cut: &(u32, Flow)| cut.1 == flow && caller.is(cut.0);
-                scope.spawn(move || match self.pump(from, to, is_held) {
+                scope.spawn(move || match self.pump(from, to, flow, caller) {
                     Ok(()) => to.shutdown(Shutdown::Write),
                     Err(_) => to.shutdown(Shutdown::Both).and(from.shutdown(Shutdown::Both)),
                 });
@@ -134,16 +110,18 @@ impl Wire {
         Ok(())
     }
 
-    fn pump(&self, mut from: &TcpStream, mut to: &TcpStream, is_held: impl Fn(&(u32, Flow)) -> bool) -> io::Result<()> {
+    fn pump(&self, mut from: &TcpStream, mut to: &TcpStream, flow: Flow, caller: &OnceLock<String>) -> io::Result<()> {
         to.set_nodelay(true)?;
         let mut buffer = vec![0; 64 << 10];
         loop {
             let read = from.read(&mut buffer);
-            self.pass();
-            let cuts = self.state.lock().unwrap().held.clone();
-            if let Some(cut) = cuts.iter().find(|cut| is_held(cut)) {
-                drop(self.changed.wait_while(self.state.lock().unwrap(), |state| state.held.contains(cut)));
+            if let (None, Flow::Requests, Ok(len)) = (caller.get(), flow, &read)
+                && let Some(sender) = sender(&buffer[..*len])
+            {
+                caller.get_or_init(|| sender);
             }
+            let is_held = |state: &State| state.held.iter().any(|cut| cut.1 == flow && Some(&cut.0) == caller.get());
+            drop(self.changed.wait_while(self.state.lock().unwrap(), |state| !state.passing || is_held(state)));
             match read? {
                 0 => return Ok(()),
                 len => to.write_all(&buffer[..len])?,

@@ -50,7 +50,7 @@ async fn route(State((log, wire)): State<(Log, Wire)>, request: Request, next: N
             let location = [(header::LOCATION, format!("{}://{leader}{target}", peer.scheme()))];
             return (location, standby(Some(&leader)).with_status(StatusCode::TEMPORARY_REDIRECT)).into_response();
         }
-        let request = wire.0.request(head.method.clone(), &leader, target);
+        let request = wire.http.request(head.method.clone(), &leader, target);
         if head.method != Method::GET {
             let request = request.body(reqwest::Body::wrap_stream(body.into_data_stream()));
             return pass_on(&wire, &peer, request, &head).await.into_response();
@@ -74,7 +74,7 @@ async fn pass_on(wire: &Wire, peer: &Peer, request: reqwest::RequestBuilder, hea
         headers.remove(name);
     }
     let request = request.headers(headers).header(PASSED_ON, "1");
-    let answer = if peer.shows_token() { request.send().await? } else { wire.0.relay(request).await? };
+    let answer = if peer.shows_token() { request.send().await? } else { wire.http.relay(request).await? };
     let (status, headers) = (answer.status(), end_to_end(answer.headers().clone()));
     Ok((status, headers, Body::from_stream(answer.bytes_stream())).into_response())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::routing::post;
 use axum::{Json, Router};
-use dfs_protocol::http::{self, FromNode};
+use dfs_protocol::http::FromNode;
 use dfs_protocol::rpc::{Call, NAMENODE_PROTOCOL, RpcService};
 use dfs_protocol::{ClusterId, Context, DataDir, Error, ErrorKind, Guard, Peer, Result, Secret, Services};
 use futures_util::future::{BoxFuture, join_all};
@@ -55,7 +55,7 @@ impl<'a> Lobby<'a> {
             options,
             dir,
             peers,
-            wire: Wire(http::Client::new(&options.guard.credentials())),
+            wire: Wire::new(&options.guard, &options.address),
         }))
     }
 
@@ -98,7 +98,7 @@ impl<'a> Lobby<'a> {
         if self.options.guard.secret_was_given() {
             return Ok(());
         }
-        let secret: Option<Secret> = self.wire.0.json(self.wire.post(peer, SECRET, REMINDER)).await?;
+        let secret: Option<Secret> = self.wire.http.json(self.wire.post(peer, SECRET, REMINDER)).await?;
         let secret = secret.ok_or_else(|| Error::illegal("it keeps its secret; give --secret-file a copy of it"))?;
         secret.save(&self.dir.path().join("secret"))
     }

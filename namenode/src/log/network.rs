@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dfs_protocol::{ClusterId, Error, Result, http};
+use dfs_protocol::{ClusterId, Error, Guard, Result, http};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
@@ -75,15 +75,23 @@ pub struct Greeting {
 
 /// The way to other namenodes.
 #[derive(Clone)]
-pub struct Wire(pub http::Client);
+pub struct Wire {
+    pub http: http::Client,
+    /// This namenode's address. Requests name it, so that whatever lies between members can tell them apart.
+    from: String,
+}
 
 impl Wire {
+    pub fn new(guard: &Guard, from: &str) -> Self {
+        Self { http: http::Client::new(&guard.credentials()), from: from.to_owned() }
+    }
+
     pub fn post(&self, address: &str, path: &str, limit: Duration) -> reqwest::RequestBuilder {
-        self.0.post(address, path).timeout(limit)
+        self.http.post(address, path).header("dfs-from", &self.from).timeout(limit)
     }
 
     pub async fn send(&self, request: reqwest::RequestBuilder) -> Result<bytes::Bytes> {
-        Ok(self.0.send(request).await?.bytes().await?)
+        Ok(self.http.send(request).await?.bytes().await?)
     }
 
     pub async fn greet(&self, address: &str) -> Result<Greeting> {

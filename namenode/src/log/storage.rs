@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_protocol::{ClusterId, Config, Error, Guard, NodeId, Result, http};
+use dfs_protocol::{ClusterId, Config, Error, Guard, NodeId, Result};
 
 use super::entries::Entries;
 use super::journal::{Journal, Sizes};
@@ -51,9 +51,9 @@ impl LogOptions {
             sled: dir.join("sled"),
             cluster,
             member: member_id(node),
+            wire: Wire::new(&Guard::default(), &address),
             address,
             peers: Vec::new(),
-            wire: Wire(http::Client::new(&Guard::default().credentials())),
             election_timeout,
             sizes: Sizes::default(),
             min_log_for_image: config.size("dfs.namenode.checkpoint.min-log-size", 32 << 20)?,

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::atomic::AtomicUsize;
 
-use dfs_protocol::{Caller, ClusterId, Guard, http};
+use dfs_protocol::{Caller, ClusterId, Guard};
 use openraft::StorageError;
 use openraft::testing::log::{StoreBuilder, Suite};
 use parking_lot::Mutex;
@@ -38,7 +38,7 @@ impl Member {
             member: 7,
             address: "here:1".into(),
             peers: Vec::new(),
-            wire: Wire(http::Client::new(&Guard::default().credentials())),
+            wire: Wire::new(&Guard::default(), "here:1"),
             election_timeout: Duration::from_millis(700),
             sizes: Sizes { segment: 16 << 10, growth: 8 << 10, cache: 1 << 10 },
             min_log_for_image: u64::MAX,
