@@ -36,12 +36,15 @@ def stall(group: DfsGroup, client: Server, ending: signal.Signals) -> float:
 
 def tables(bench: Bench) -> Iterator[Table]:
     size, runs = bench.scale.round, bench.scale.runs
+    changes = size.changes // 2
     with ExitStack() as stack:
         single = stack.enter_context(DfsNodes(bench.folder()))
         group = stack.enter_context(DfsGroup(bench.folder()))
         clients = []
         for cluster, addresses in ((single, single.address), (group, ",".join(group.peers))):
-            clients.append(Server([EXAMPLES / "bench-client-load", f"hdfs://{addresses}"], cluster.folder / "client.log"))
+            clients.append(
+                Server([EXAMPLES / "bench-client-load", f"hdfs://{addresses}"], cluster.folder / "client.log")
+            )
             stack.callback(clients[-1].kill)
 
         first_term, _ = group.standing()
@@ -49,8 +52,8 @@ def tables(bench: Bench) -> Iterator[Table]:
         for run in range(runs):
             for side, client in enumerate(clients):
                 for operation in MUTATIONS:
-                    times[operation][side].append(perform(client, f"run{run}", operation, size.changes))
-        perform(clients[1], "load", "write", size.large_mib)
+                    times[operation][side].append(perform(client, f"run{run}", operation, changes))
+        perform(clients[1], "load", "write", size.large_mib // 4)
         perform(clients[1], "load", "create", size.creates)
         elections = group.standing()[0] - first_term
 
@@ -58,7 +61,7 @@ def tables(bench: Bench) -> Iterator[Table]:
         for operation, sides in times.items():
             alone, together = map(statistics.median, sides)
             share = f"{alone / together:.2f}" if 2 * alone >= together else f"**{alone / together:.2f}, short**"
-            rows.append([operation, rate(size.changes, alone), rate(size.changes, together), share])
+            rows.append([operation, rate(changes, alone), rate(changes, together), share])
         caption = (
             "**Three namenodes against one**, all on this machine, in changes a second from 16 callers. "
             f"The aim is half. Elections during these runs and a large write: {elections}."
