@@ -131,6 +131,7 @@ public final class Contracts {
     @Override protected AbstractFSContract createContract(Configuration conf) {
       Contract contract = new Contract(conf);
       conf.setInt("dfs.blocksize", 16 * 1024);
+      conf.setBoolean("fs." + server.getScheme() + ".impl.disable.cache", true);
       return contract;
     }
   }
