@@ -276,8 +276,11 @@ impl LiveJob {
         }
         let lines: Vec<&str> = stderr.lines().filter(|line| !line.is_empty() && !cause.contains(line)).collect();
         if !lines.is_empty() {
-            text += "\nthe end of its stderr:";
-            text.extend(lines[lines.len().saturating_sub(QUOTED_LINES)..].iter().flat_map(|line| ["\n  ", line]));
+            // A backtrace would push the panic's place in the source out of the last lines.
+            let panic = lines.iter().rposition(|line| line.contains(" panicked at "));
+            let from = panic.unwrap_or(lines.len().saturating_sub(QUOTED_LINES));
+            text += "\nfrom its stderr:";
+            text.extend(lines[from..].iter().take(QUOTED_LINES).flat_map(|line| ["\n  ", line]));
         }
         text
     }
