@@ -59,7 +59,7 @@ def restart(bench: Bench) -> Table:
         namenode, datanode = cluster.servers
         datanode.kill()
         command = [str(DFS_BIN), "namenode", "--dir", str(cluster.data / "namenode"), "--listen", cluster.address]
-        rows = []
+        rows: list[list[str]] = []
         for how in ("`kill -9`", "a clean stop"):
             if rows:
                 namenode.process.terminate()
