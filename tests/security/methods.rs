@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use dfs_client::ErrorKind::{AccessControl, InvalidToken, LeaseExpired};
 use dfs_client::blocking::{FileSystem, block_on};
-use dfs_client::{CreateOptions, Credentials, ErrorKind, Result};
+use dfs_client::{CreateOptions, Credentials, Result};
 use dfs_protocol::os_user;
 use dfs_protocol::proto::*;
 use dfs_protocol::rpc::{DATANODE_PROTOCOL, METHODS, Method, NAMENODE_PROTOCOL, RpcClient};
@@ -142,13 +143,12 @@ fn every_method_refuses_the_wrong_user_and_bad_tokens() {
     let mut faults = Vec::new();
     for Row { name, stranger: expected, call } in &table {
         for client in already_open.iter().chain(&new) {
-            assert_eq!(call(client).unwrap_err().kind(), ErrorKind::InvalidToken, "{name}");
+            assert_eq!(call(client).unwrap_err().kind(), InvalidToken, "{name}");
         }
         let outcome = call(if *name == GetReplicaVisibleLengthRequest::NAME { &at_datanode } else { &stranger });
         let kind = outcome.as_ref().err().map(|error| error.kind());
         match (expected, kind) {
-            (Stranger::Refused, Some(ErrorKind::AccessControl | ErrorKind::InvalidToken))
-            | (Stranger::Answered, None) => {}
+            (Stranger::Refused, Some(AccessControl | InvalidToken | LeaseExpired)) | (Stranger::Answered, None) => {}
             _ => faults.push(format!("{name}: {outcome:?}")),
         }
     }

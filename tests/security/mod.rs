@@ -1,6 +1,7 @@
 //! Who gets in, on real processes. `interop/test_across_machines.py` does the same from other network namespaces.
 
 mod audit;
+mod jobs;
 mod methods;
 mod nodes;
 mod table;

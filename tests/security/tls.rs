@@ -66,6 +66,10 @@ fn files_jobs_and_all_traffic_between_nodes_go_inside_tls() {
     let bytes = random_bytes(1, 5 << 20);
     client(&["-Ddfs.blocksize=2m", "put", "-", "/file"]).feed(&bytes).ok();
     assert!(client(&["cat", "/file"]).run().ok().stdout == bytes);
+    client(&["put", "-", "/words"]).feed(b"a b\na\n").ok();
+    let split = "-Dmapreduce.input.fileinputformat.split.maxsize=2";
+    client(&["job", "run", "wordcount", split, "--reducers", "2", "/words", "/counts"]).run().ok();
+    assert_eq!(client(&["cat", "/counts/part-*"]).run().text(), "a\t2\nb\t1\n");
     client(&["truncate", "-w", "5", "/file"]).run().ok();
     let token = client(&["token", "create", "alice", "--out", "token"]).run().text();
     let url = format!("https://{address}/webhdfs/v1/file?op=OPEN&delegation={}", token.trim());

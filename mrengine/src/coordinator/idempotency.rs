@@ -10,6 +10,7 @@ use dfs_protocol::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::orders::Author;
 use super::records::{create_private, is_older, list};
 use super::term::Term;
 use crate::submit::{Digest, Request};
@@ -48,7 +49,13 @@ impl Key {
 
 impl Term {
     /// The job that `key` has started, or else a new one.
-    pub async fn submit_once(self: Arc<Self>, user: String, request: Request, key: Key) -> Result<JobStatus> {
+    pub async fn submit_once(
+        self: Arc<Self>,
+        user: String,
+        author: Author,
+        request: Request,
+        key: Key,
+    ) -> Result<JobStatus> {
         let _turn = self.keyed_submissions.lock().await;
         let earlier = async {
             let used: Use = serde_json::from_slice(&self.fs.read(&key.path).await?)?;
@@ -60,7 +67,9 @@ impl Term {
                 let message = format!("this Idempotency-Key came with another request, which is {}", status.id);
                 Err(Error::new(ErrorKind::AlreadyExists, message))
             }
-            Err(error) if error.kind() == ErrorKind::NotFound => self.clone().submit(user, request, Some(key)).await,
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                self.clone().submit(user, author, request, Some(key)).await
+            }
             Err(error) => Err(error),
         }
     }

@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::idempotency::Key;
 use super::live_job::{self, LiveJob, Stage};
+use super::orders::Author;
 use super::records::Record;
 use super::submission::{Submission, refusal};
 use super::term::Term;
@@ -33,11 +34,17 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 impl Term {
     /// Returns once the job is sure to outlive this process.
-    pub async fn submit(self: Arc<Self>, user: String, request: Request, key: Option<Key>) -> Result<JobStatus> {
+    pub async fn submit(
+        self: Arc<Self>,
+        user: String,
+        author: Author,
+        request: Request,
+        key: Option<Key>,
+    ) -> Result<JobStatus> {
         if self.board.lock().job_count() >= MAX_UNFINISHED {
             return Err(Error::new(ErrorKind::Retriable, format!("{MAX_UNFINISHED} jobs are unfinished; try later")));
         }
-        let submission = Submission::new(&self, &user, request).await?;
+        let submission = Submission::new(&self, &user, author, request).await?;
         let status = live_job::queued(self.next_id(), &submission, now_ms());
         if let Some(key) = key {
             key.bind(&self.fs, status.id).await.map_err(|error| error.context("cannot store the idempotency key"))?;
@@ -107,7 +114,8 @@ impl Term {
         let shape = record.submission.shape()?;
         self.with_committer(record, self.number, |committer| committer.setup()).await?;
         let committer = record.submission.committer(&self.fs, record.status.id, self.number);
-        let job = LiveJob::new(record.status.clone(), record.submission.clone(), committer);
+        let loan = self.guard.lend(&record.submission.user, &record.status.id.to_string())?;
+        let job = LiveJob::new(record.status.clone(), record.submission.clone(), committer, loan);
         let stage = job.stage.subscribe();
         self.board.lock().add(job, shape);
         Ok(stage)

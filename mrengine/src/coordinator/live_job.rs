@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dfs_protocol::now_ms;
+use dfs_protocol::{Loan, now_ms};
 use tokio::sync::watch;
 
 use super::orders::{Brief, MapOutput, Success};
@@ -51,6 +51,8 @@ pub(super) struct LiveJob {
     last_failure: AttemptLog,
     status: JobStatus,
     committer: Committer,
+    /// The tasks' token lapses with the job.
+    _loan: Loan,
     running: BTreeMap<AttemptId, Attempt>,
     /// The sum over the winners.
     report: Report,
@@ -83,10 +85,12 @@ pub(super) fn queued(id: JobId, submission: &Submission, submitted: u64) -> JobS
 }
 
 impl LiveJob {
-    pub fn new(status: JobStatus, submission: Submission, committer: Committer) -> Self {
+    pub fn new(status: JobStatus, submission: Submission, committer: Committer, loan: Loan) -> Self {
         let brief = Brief {
             id: status.id,
             user: submission.user.clone(),
+            author: submission.author,
+            token: loan.token.to_url(),
             program: submission.program.clone(),
             job: submission.plan.job.clone(),
             args: submission.plan.args.clone(),
@@ -95,6 +99,7 @@ impl LiveJob {
         Self {
             submission,
             brief: Arc::new(brief),
+            _loan: loan,
             stage: watch::Sender::new(Stage::Running),
             outputs: Vec::new(),
             last_success: None,

@@ -31,6 +31,7 @@ use self::term::{Settings, Term};
 #[derive(Clone)]
 pub struct Coordinator {
     fs: FileSystem,
+    guard: Guard,
     settings: Settings,
     term: Arc<Mutex<Option<Arc<Term>>>>,
 }
@@ -39,7 +40,7 @@ impl Coordinator {
     /// A coordinator for the cluster at `namenodes`: `HOST:PORT`, or several with commas between.
     pub fn new(namenodes: &str, config: &Config, guard: &Guard) -> Result<Self> {
         let fs = FileSystem::new(Some(namenodes), config, guard.credentials())?;
-        Ok(Self { fs, settings: Settings::new(config)?, term: Arc::default() })
+        Ok(Self { fs, guard: guard.clone(), settings: Settings::new(config)?, term: Arc::default() })
     }
 
     /// `/api/v1/jobs`, and the routes that workers call.
@@ -54,7 +55,7 @@ impl Coordinator {
             let leading = leadership.borrow_and_update().clone();
             let term = leading.is_some().then(|| {
                 last_term = now_ms().max(last_term + 1);
-                Term::begin(last_term, self.fs.clone(), self.settings.clone())
+                Term::begin(last_term, self.fs.clone(), self.guard.clone(), self.settings.clone())
             });
             let _end_of_term = term.as_ref().map(|term| term.over.clone().drop_guard());
             *self.term.lock() = term;

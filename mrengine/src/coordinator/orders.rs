@@ -55,11 +55,23 @@ pub(crate) enum Order {
 pub(crate) struct Brief {
     pub id: JobId,
     pub user: String,
+    pub author: Author,
+    /// The URL form of the token with which its tasks act as `user`.
+    pub token: String,
     /// The user's program, or none for a built-in job.
     pub program: Option<Digest>,
     pub job: String,
     pub args: JobArgs,
     pub side_files: Vec<String>,
+}
+
+/// How far the one who submitted a job is trusted with the workers.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Author {
+    Superuser,
+    /// The server's own OS user, under another name.
+    Operator,
+    User,
 }
 
 /// Where a map's output can be had.

@@ -11,14 +11,15 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
-use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result, os_user};
+use dfs_protocol::http::User;
+use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result};
 use serde::Deserialize;
 use tokio::time::timeout;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::idempotency::Key;
-use super::orders::{Bulletin, NEWS_ROUTE, Orders, POLL_ROUTE, Poll};
+use super::orders::{Author, Bulletin, NEWS_ROUTE, Orders, POLL_ROUTE, Poll};
 use super::term::Term;
 use super::timeline::Span;
 use super::{Coordinator, not_leading, shipped};
@@ -60,14 +61,12 @@ impl FromRequestParts<Coordinator> for Call {
     async fn from_request_parts(parts: &mut Parts, coordinator: &Coordinator) -> Result<Self> {
         #[derive(Deserialize)]
         struct Parameters {
-            #[serde(rename = "user.name")]
-            user: Option<String>,
             /// Seconds.
             wait: Option<f64>,
         }
-        let Query(Parameters { user, wait }) =
+        let Query(Parameters { wait }) =
             Query::try_from_uri(&parts.uri).map_err(|error| Error::illegal(error.body_text()))?;
-        let caller = Peer::from_request_parts(parts, coordinator).await?.caller(user.as_deref())?;
+        let User(caller) = User::from_request_parts(parts, coordinator).await?;
         let wait = Duration::try_from_secs_f64(wait.unwrap_or(0.0))
             .map_err(|_| Error::illegal("wait is a number of seconds"))?;
         Ok(Self { term: coordinator.term()?, caller, wait: wait.min(MAX_WAIT) })
@@ -95,15 +94,7 @@ impl<S: Sync> FromRequestParts<S> for MayRun {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let peer = Peer::from_request_parts(parts, state).await?;
-        peer.require_jobs_right()?;
-        match peer.is_server_user() || peer.caller(None)?.superuser {
-            true => Ok(Self),
-            false => Err(Error::new(
-                ErrorKind::AccessControl,
-                format!("tasks run as {}, who can read every block", os_user()),
-            )),
-        }
+        Peer::from_request_parts(parts, state).await?.require_jobs_right().map(|()| Self)
     }
 }
 
@@ -124,12 +115,17 @@ impl FromRequestParts<Coordinator> for FromNode {
     post, path = "/api/v1/jobs", request_body = Request, responses((status = 201, body = JobStatus)),
     params(("Idempotency-Key" = Option<String>, Header, description = "A repeat under this key gives the first job.")),
 )]
-async fn submit(_: MayRun, call: Call, headers: HeaderMap, body: Bytes) -> Result<impl IntoResponse> {
+async fn submit(_: MayRun, peer: Peer, call: Call, headers: HeaderMap, body: Bytes) -> Result<impl IntoResponse> {
     let request = serde_json::from_slice(&body).map_err(|error| Error::illegal(format!("bad job request: {error}")))?;
     let (term, user) = (call.term.clone(), call.caller.user.clone());
+    let author = match (call.caller.superuser, peer.shows_token()) {
+        (true, _) => Author::Superuser,
+        (false, false) => Author::Operator,
+        (false, true) => Author::User,
+    };
     let submitted = match headers.get("idempotency-key").map(|key| Key::new(&user, key.as_bytes(), &request)) {
-        Some(key) => call.term.spawn(term.submit_once(user, request, key?)),
-        None => call.term.spawn(term.submit(user, request, None)),
+        Some(key) => call.term.spawn(term.submit_once(user, author, request, key?)),
+        None => call.term.spawn(term.submit(user, author, request, None)),
     };
     // Not `Standby`, on which a client would send the job again without a key: its record may have been saved.
     let cut_short = || Error::new(ErrorKind::Disconnected, "the leader changed; see whether the job is listed");

@@ -7,6 +7,7 @@ use dfs_client::FileSystem;
 use dfs_protocol::{Config, Context, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use super::orders::Author;
 use super::shipped;
 use super::term::Term;
 use crate::scheduler::{Place, Policy, Shape};
@@ -20,13 +21,14 @@ const MAX_MAPS: usize = 1_000_000;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Submission {
     pub user: String,
+    pub author: Author,
     /// The user's program, or none for a built-in job.
     pub program: Option<Digest>,
     pub plan: Arc<Plan>,
 }
 
 impl Submission {
-    pub async fn new(term: &Term, user: &str, mut request: Request) -> Result<Self> {
+    pub async fn new(term: &Term, user: &str, author: Author, mut request: Request) -> Result<Self> {
         let fs = term.fs.as_user(user);
         let with_defaults = |own: &Config| term.settings.job_defaults.iter().chain(own.iter()).collect();
         let (program, plan) = match request.program.take() {
@@ -40,7 +42,7 @@ impl Submission {
                 (None, tokio::task::spawn_blocking(move || plan_builtin(request, fs, slots)).await??)
             }
         };
-        let submission = Self { user: user.to_owned(), program, plan: Arc::new(plan) };
+        let submission = Self { user: user.to_owned(), author, program, plan: Arc::new(plan) };
         submission.shape()?;
         for file in submission.side_files()? {
             match &file.source {

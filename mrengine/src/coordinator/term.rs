@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use dfs_client::FileSystem;
-use dfs_protocol::{Config, Error, ErrorKind, Result};
+use dfs_protocol::{Config, Error, ErrorKind, Guard, Result};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -46,6 +46,7 @@ pub(super) struct Term {
     /// When it began, in milliseconds. It tells this term's jobs and staging directories from all others.
     pub number: u64,
     pub fs: FileSystem,
+    pub guard: Guard,
     pub settings: Settings,
     pub records: Records,
     pub board: Mutex<Board>,
@@ -57,11 +58,12 @@ pub(super) struct Term {
 }
 
 impl Term {
-    pub fn begin(number: u64, fs: FileSystem, settings: Settings) -> Arc<Self> {
+    pub fn begin(number: u64, fs: FileSystem, guard: Guard, settings: Settings) -> Arc<Self> {
         let term = Arc::new(Self {
             number,
             records: Records::new(fs.clone()),
             fs,
+            guard,
             board: Mutex::new(Board::new(settings.dead_after)),
             settings,
             over: CancellationToken::new(),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use dfs_client::blocking::FileSystem;
 use dfs_client::{Credentials, Location};
-use dfs_protocol::{Config, Context, Error, Result, os_user};
+use dfs_protocol::{Config, Context, Error, Result};
 
 use crate::coordinator::shipped;
 use crate::submit::Digest;
@@ -76,8 +76,9 @@ pub(crate) fn parse(declared: &[String], config: &Config) -> Result<Vec<SideFile
     Ok(files)
 }
 
-/// Brings `files` into the new folder `dir`. `cluster` acts as the submitter; without it, bare paths are local.
-pub(crate) fn fetch(files: &[SideFile], cluster: Option<&FileSystem>, dir: &Path) -> Result<()> {
+/// Brings `files` into the new folder `dir`. `cluster` is the node's own view and the submitter's name; without it,
+/// bare paths are local.
+pub(crate) fn fetch(files: &[SideFile], cluster: Option<(&FileSystem, &str)>, dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).about(dir.display())?;
     files.iter().try_for_each(|file| fetch_one(file, cluster, dir).about(format_args!("side file {}", file.name)))
 }
@@ -88,15 +89,15 @@ pub(crate) fn link(dir: &Path, working_dir: &Path) -> io::Result<()> {
         .try_for_each(|file| file.and_then(|file| symlink(file.path(), working_dir.join(file.file_name()))))
 }
 
-fn fetch_one(file: &SideFile, cluster: Option<&FileSystem>, dir: &Path) -> Result<()> {
+fn fetch_one(file: &SideFile, cluster: Option<(&FileSystem, &str)>, dir: &Path) -> Result<()> {
     let target = dir.join(&file.name);
     let from_cluster = |fs: &FileSystem, path: &str| download(fs, path, &target, MAX_DEPTH);
     match (&file.source, cluster) {
-        (Source::Shipped(digest), Some(fs)) => from_cluster(&fs.as_user(&os_user()), &shipped::path(digest))?,
+        (Source::Shipped(digest), Some((fs, _))) => from_cluster(fs, &shipped::path(digest))?,
         (Source::Shipped(_), None) => return Err(Error::illegal("only a cluster has shipped files")),
         (Source::Path(path), _) => match (Location::parse(path)?, cluster) {
-            (Location::Local(path), _) => copy(&path, &target, MAX_DEPTH)?,
-            (Location::Cluster { .. }, Some(fs)) => from_cluster(fs, path)?,
+            (_, Some((fs, submitter))) => from_cluster(&fs.as_user(submitter), path)?,
+            (Location::Local(path), None) => copy(&path, &target, MAX_DEPTH)?,
             (Location::Cluster { authority: None, path }, None) => copy(&PathBuf::from(path), &target, MAX_DEPTH)?,
             (Location::Cluster { .. }, None) => {
                 from_cluster(&FileSystem::new(Some(path), &Config::load([])?, Credentials::from_env())?, path)?;

@@ -35,7 +35,7 @@ pub(super) fn open_segment(path: &Path, partition: u32) -> Result<(File, Range<u
     open().with_context(|| format!("cannot read the map output {}", path.display()))
 }
 
-fn read_index(file: &File, partition: u32) -> Result<Range<u64>> {
+pub(crate) fn read_index(file: &File, partition: u32) -> Result<Range<u64>> {
     let index_end = file.metadata()?.len().checked_sub(TRAILER_BYTES).context("it is cut short")?;
     let mut trailer = [[0; 4]; 3];
     file.read_exact_at(trailer.as_flattened_mut(), index_end)?;

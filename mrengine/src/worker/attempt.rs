@@ -87,7 +87,8 @@ fn command(job: &HostedJob, attempt: AttemptId) -> Command {
     // Unlike the path that the worker was started by, this stays valid when a new release is installed over it.
     let mut command = Command::new(job.program().unwrap_or_else(|| "/proc/self/exe".into()));
     command.arg0("dfs").args([TASK_FLAG, VERSION, &job.brief.id.to_string(), &attempt.to_string()]);
-    command.env("DFS_URL", job.host.coordinator.url()).env("HADOOP_USER_NAME", &job.brief.user);
+    job.user.inspect(|user| user.confine(&mut command, &job.temporary_dir()));
+    command.envs(job.credentials()).env("DFS_URL", job.host.coordinator.url()).env("HADOOP_USER_NAME", &job.brief.user);
     command.env("TMPDIR", job.temporary_dir()).current_dir(job.temporary_dir()).process_group(0);
     command
 }
@@ -141,8 +142,8 @@ async fn listen(
 /// Never returns: the task ends itself when the socket closes, and its death is `listen`'s to notice.
 async fn instruct(job: &HostedJob, spec: TaskSpec, mut socket: OwnedWriteHalf) {
     let (brief, host, is_reducer) = (&job.brief, &job.host, spec.attempt.kind == TaskKind::Reduce);
-    let (url, user, pool, patience) = (host.coordinator.url(), brief.user.clone(), host.node.pool, host.dead_after);
-    let assignment = Assignment { job: brief.job.clone(), args: brief.args.clone(), spec, url, user, pool, patience };
+    let (url, pool, patience) = (host.coordinator.url(), host.node.pool, host.dead_after);
+    let assignment = Assignment { job: brief.job.clone(), args: brief.args.clone(), spec, url, pool, patience };
     let _: io::Result<()> = async {
         socket.write_all(&channel::line(&assignment)?).await?;
         let (mut outputs, mut told) = (job.outputs.subscribe(), 0);

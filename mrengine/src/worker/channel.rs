@@ -20,7 +20,6 @@ pub(super) struct Assignment {
     pub args: JobArgs,
     pub spec: TaskSpec,
     pub url: String,
-    pub user: String,
     pub pool: PoolId,
     /// The silence after which another worker's map output counts as lost.
     pub patience: Duration,

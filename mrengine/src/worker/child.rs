@@ -72,10 +72,11 @@ fn run(
     uplink: &Arc<Uplink>,
     running: &OnceLock<Task>,
 ) -> Result<Report> {
-    let Assignment { job, args, spec, url, user, pool, patience } = assignment;
+    let Assignment { job, args, spec, url, pool, patience } = assignment;
     let definition = definitions.iter().find(|definition| definition.name == job);
     let definition = definition.with_context(|| format!("the program does not list a job named {job}"))?;
-    let storage = Storage::Cluster(FileSystem::new(Some(&url), &args.config, Credentials::user(user))?);
+    let fs = FileSystem::new(Some(&url), &args.config, Credentials::from_env())?;
+    let (credentials, storage) = (fs.as_async().credentials().clone(), Storage::Cluster(fs));
     let task = Task::new(definition, Arc::new(args), spec, storage)?;
     let task = running.get_or_init(|| task);
 
@@ -88,6 +89,6 @@ fn run(
     });
     match task.spec().attempt.kind {
         TaskKind::Map => task.run_map(),
-        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(task, offers, uplink, pool, patience)?),
+        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(task, offers, uplink, pool, patience, credentials)?),
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::{Buf, Bytes};
+use dfs_client::Credentials;
 use dfs_client::blocking::block_on;
 use dfs_protocol::{Error, ErrorKind, http};
 use parking_lot::{Condvar, Mutex};
@@ -69,7 +70,8 @@ pub(super) struct Fetcher<'a> {
     pool: PoolId,
     patience: Duration,
     copies: u32,
-    http: OnceLock<reqwest::Client>,
+    credentials: Credentials,
+    http: OnceLock<http::Client>,
 }
 
 impl<'a> Fetcher<'a> {
@@ -79,9 +81,10 @@ impl<'a> Fetcher<'a> {
         uplink: &'a Uplink,
         pool: PoolId,
         patience: Duration,
+        credentials: Credentials,
     ) -> Result<Self> {
         let copies = task.config().parse_or("mapreduce.reduce.shuffle.parallelcopies", 5u32)?.clamp(1, 64);
-        Ok(Self { task, offers, uplink, pool, patience, copies, http: OnceLock::new() })
+        Ok(Self { task, offers, uplink, pool, patience, copies, credentials, http: OnceLock::new() })
     }
 
     /// An output that cannot be read is reported, upon which its map runs again and is announced again.
@@ -116,8 +119,9 @@ impl<'a> Fetcher<'a> {
 
     fn request(&self, output: &MapOutput, partition: u32) -> Result<(u64, Body)> {
         let MapOutput { address, attempt, .. } = output;
-        let url = format!("http://{address}{SHUFFLE_ROUTE}/{}/{attempt}/{partition}", self.task.spec().job_id);
-        let response = within(self.patience, http::send(self.http.get_or_init(http::client).get(url)))?;
+        let http = self.http.get_or_init(|| http::Client::new(&self.credentials));
+        let path = format!("{SHUFFLE_ROUTE}/{}/{attempt}/{partition}", self.task.spec().job_id);
+        let response = within(self.patience, http.send(http.get(address, &path)))?;
         let len = response.content_length().context("the answer states no length")?;
         Ok((len, Body { response, chunk: Bytes::new(), patience: self.patience }))
     }

@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dfs_client::Token;
 use dfs_protocol::{Context, Error, Result};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
@@ -14,10 +15,14 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::confine::{self, TaskUser};
 use super::{Host, attempt};
 use crate::coordinator::orders::{Brief, MapOutput, News};
 use crate::coordinator::shipped;
 use crate::{AttemptId, TaskSpec, side_files};
+
+const TOKEN: &str = "token";
+const CERTIFICATES: &str = "certificates.pem";
 
 pub(super) struct HostedJob {
     pub host: Arc<Host>,
@@ -25,6 +30,8 @@ pub(super) struct HostedJob {
     pub news: mpsc::Sender<News>,
     /// Every map output that has been announced, in order.
     pub outputs: watch::Sender<Vec<MapOutput>>,
+    /// Whom its tasks run as, unless that is the worker's own user.
+    pub user: Option<TaskUser>,
     dir: PathBuf,
     /// Held for as long as the folder is being filled or removed.
     folder: Mutex<Folder>,
@@ -44,12 +51,14 @@ enum Folder {
 
 impl HostedJob {
     pub fn new(host: &Arc<Host>, brief: Arc<Brief>, news: mpsc::Sender<News>) -> Arc<Self> {
+        let user = TaskUser::of(&brief, host.all_are_trusted);
+        let roots = if user.is_some() { &host.open_roots } else { &host.roots };
         // A job that is run again gets another folder, since the last may still be going.
-        let root = &host.roots[fastrand::usize(..host.roots.len())];
+        let root = &roots[fastrand::usize(..roots.len())];
         let dir = root.join(format!("{}-{:08x}", brief.id, fastrand::u32(..)));
         let (outputs, running, attempts, made, over) = Default::default();
         let folder = Mutex::new(Folder::Incomplete);
-        Arc::new(Self { host: host.clone(), brief, news, outputs, dir, folder, running, attempts, made, over })
+        Arc::new(Self { host: host.clone(), brief, news, outputs, user, dir, folder, running, attempts, made, over })
     }
 
     pub fn start(self: &Arc<Self>, spec: TaskSpec) {
@@ -103,6 +112,18 @@ impl HostedJob {
         self.dir.join("tmp")
     }
 
+    /// The variables by which a task, and any Hadoop client that it starts, reach the cluster as the submitter.
+    pub fn credentials(&self) -> [(&'static str, PathBuf); 2] {
+        let certificates = self.host.fs.credentials().tls().map(|_| self.dir.join(CERTIFICATES));
+        [("HADOOP_TOKEN_FILE_LOCATION", self.dir.join(TOKEN)), ("DFS_TLS_CA", certificates.unwrap_or_default())]
+    }
+
+    fn write_credentials(&self) -> Result<()> {
+        let fs = &self.host.fs;
+        fs::write(self.dir.join(TOKEN), Token::from_url(&self.brief.token)?.to_file(fs.namenodes()))?;
+        Ok(fs.credentials().tls().map_or(Ok(()), |tls| fs::write(self.dir.join(CERTIFICATES), tls.to_pem()))?)
+    }
+
     /// Fills the folder, unless an earlier attempt has. Blocks.
     pub fn prepare(&self) -> Result<()> {
         let mut folder = self.folder.lock();
@@ -111,13 +132,18 @@ impl HostedJob {
             Folder::Removed => return Err(Error::io("the job has ended")),
             Folder::Incomplete => {}
         }
+        if let Some(root) = self.user.and(self.dir.parent()) {
+            confine::make_passage(root).about(root.display())?;
+        }
         start_afresh(&self.dir).and_then(|_| fs::create_dir(self.temporary_dir())).about(self.dir.display())?;
         if let Some((digest, program)) = self.brief.program.as_ref().zip(self.program()) {
             let fs = self.host.fs.clone().into();
             side_files::download(&fs, &shipped::path(digest), &program, 0).about("cannot fetch the job's program")?;
         }
         let files = side_files::parse(&self.brief.side_files, &self.brief.args.config)?;
-        side_files::fetch(&files, Some(&self.host.fs.as_user(&self.brief.user).into()), &self.dir.join("files"))?;
+        side_files::fetch(&files, Some((&self.host.fs.clone().into(), &self.brief.user)), &self.dir.join("files"))?;
+        self.write_credentials().about(self.dir.display())?;
+        self.user.map_or(Ok(()), |user| user.hand_over(&self.dir))?;
         *folder = Folder::Ready;
         Ok(())
     }

@@ -3,6 +3,7 @@
 mod attempt;
 mod channel;
 mod child;
+mod confine;
 mod fetch;
 mod hosted_job;
 mod serve;
@@ -81,6 +82,9 @@ struct Host {
     node: Node,
     /// Jobs are spread over these folders, in which nothing outlives its job.
     roots: Vec<PathBuf>,
+    /// The same for jobs whose tasks have a uid of their own, which cannot enter the datanode's directories.
+    open_roots: Vec<PathBuf>,
+    all_are_trusted: bool,
     fs: FileSystem,
     coordinator: Link,
     dead_after: Duration,
@@ -95,8 +99,12 @@ impl Worker {
     pub fn new(options: WorkerOptions) -> Result<Self> {
         let WorkerOptions { id, dirs, namenodes, address, rack, slots, config, credentials } = options;
         let fs = FileSystem::new(Some(&namenodes), &config, credentials)?;
-        let chosen =
-            config.list("mapreduce.cluster.local.dir").map(|dir| PathBuf::from(dir).join(format!("tasks-{id}")));
+        let local_dirs = Vec::from_iter(config.list("mapreduce.cluster.local.dir").map(PathBuf::from));
+        let open_dirs = if local_dirs.is_empty() { vec![std::env::temp_dir()] } else { local_dirs.clone() };
+        let open_root = |dir: &PathBuf| std::path::absolute(dir.join(format!("dfs-user-tasks-{id}")));
+        let open_roots = open_dirs.iter().map(open_root).collect::<Result<Vec<_>, _>>()?;
+        open_roots.iter().for_each(|root| _ = remove_tree(root));
+        let chosen = local_dirs.iter().map(|dir| dir.join(format!("tasks-{id}")));
         let roots = Some(chosen.collect::<Vec<_>>()).filter(|roots| !roots.is_empty()).unwrap_or(dirs);
         let usable = |root: &PathBuf| {
             hosted_job::start_afresh(root)
@@ -108,6 +116,8 @@ impl Worker {
             node: Node { address, rack, pool: slots.pool, slots: slots.count },
             roots: roots
                 .ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
+            open_roots,
+            all_are_trusted: config.flag(confine::TRUSTED, false)?,
             coordinator: Link::new(&fs),
             fs,
             dead_after: orders::dead_after(&config)?,
@@ -127,7 +137,7 @@ impl Worker {
         session::attend(&self.0, shutdown).await;
         self.0.hosting.close();
         let _ = timeout(STOP_GRACE, self.0.hosting.wait()).await;
-        let roots = self.0.roots.clone();
+        let roots = [&self.0.roots[..], &self.0.open_roots].concat();
         let _ = spawn_blocking(move || roots.iter().try_for_each(|root| remove_tree(root))).await;
     }
 

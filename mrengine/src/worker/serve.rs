@@ -14,7 +14,7 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt};
 use tokio::task::spawn_blocking;
 use tokio_util::io::ReaderStream;
 
-use super::Host;
+use super::{Host, confine};
 use crate::JobId;
 use crate::sort::map_output;
 
@@ -30,13 +30,17 @@ async fn segment(
     State(host): State<Arc<Host>>,
     Path((job, attempt, partition)): Path<(JobId, String, u32)>,
 ) -> Result<impl IntoResponse> {
-    peer.require_node()?;
-    let path = host.jobs.lock().get(&job).and_then(|job| job.output_of(&attempt));
-    let path = path.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{attempt} of {job} has no output here")))?;
-    let opened =
-        spawn_blocking(move || anyhow::Ok((map_output::segment(&path, partition)?, std::fs::File::open(&path)?)));
-    let (bytes, file) = opened.await?.map_err(|error| Error::io(format!("{error:#}")))?;
-    let (mut file, len) = (tokio::fs::File::from_std(file), bytes.end - bytes.start);
+    peer.require_job(&job.to_string())?;
+    let found = host.jobs.lock().get(&job).and_then(|job| Some((job.output_of(&attempt)?, job.user)));
+    let missing = || Error::new(ErrorKind::NotFound, format!("{attempt} of {job} has no output here"));
+    let (path, user) = found.ok_or_else(missing)?;
+    let opened = spawn_blocking(move || {
+        let file = confine::open_written(&path, user)?;
+        anyhow::Ok((map_output::read_index(&file, partition)?, file))
+    });
+    let (bytes, file) =
+        opened.await?.map_err(|error| Error::io(format!("cannot read the output of {attempt}: {error:#}")))?;
+    let (mut file, len) = (tokio::fs::File::from_std(file), bytes.end.saturating_sub(bytes.start));
     file.seek(SeekFrom::Start(bytes.start)).await?;
     let chunks = ReaderStream::with_capacity(file.take(len), len.clamp(1, CHUNK_BYTES) as usize);
     Ok(([(CONTENT_LENGTH, len)], Body::from_stream(chunks)))

@@ -57,7 +57,7 @@ async fn answer(connection: Peer, request: Request, routes: &TowerToHyperService
     }
     let peer = identify(connection, &head, proof.is_some())?;
     admit(&peer, head.uri.path())?;
-    let audited = (!head.method.is_safe() && !head.uri.path().starts_with(INTERNAL)).then(|| {
+    let audited = is_audited(&head).then(|| {
         (head.method.clone(), head.uri.clone(), peer.file_caller(parameter(&head.uri, "user.name").as_deref()))
     });
     head.extensions.insert(peer.clone());
@@ -72,6 +72,12 @@ async fn answer(connection: Peer, request: Request, routes: &TowerToHyperService
         peer.record(&Event { user: &caller.user, op, path, other_paths: &[], result });
     }
     Ok(response)
+}
+
+/// Whether a user changes or opens something.
+fn is_audited(head: &Parts) -> bool {
+    let opens = || parameter(&head.uri, "op").is_some_and(|op| op.eq_ignore_ascii_case("OPEN"));
+    !head.uri.path().starts_with(INTERNAL) && (!head.method.is_safe() || opens())
 }
 
 /// The proof of a node that knows the secret, and the receipt for it.
