@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from bench.context import FULL, QUICK, Bench
 from bench.report import Table, publish, section
-from bench.suites import basics, clients, faults, files, group, jobs, recovery
+from bench.suites import basics, clients, faults, files, group, jobs, recovery, security
 from rig.cache import CACHE
 
 # Those that start HDFS come last, so that the others do not share the machine with it.
@@ -18,6 +18,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Table]]] = {
     "group": group.tables,
     "recovery": recovery.tables,
     "jobs": jobs.tables,
+    "security": security.tables,
     "clients": clients.tables,
     "files": files.tables,
 }

@@ -82,16 +82,18 @@ def definitions(settings: Settings | None) -> list[str]:
 class Dfs(Cluster):
     """`dfs cluster`: every node in one process."""
 
-    def __init__(self, folder: Path, settings: Settings | None = None, datanodes: int = 3) -> None:
+    def __init__(
+        self, folder: Path, settings: Settings | None = None, datanodes: int = 3, flags: Sequence[Argument] = ()
+    ) -> None:
         super().__init__(folder)
         options: list[Argument] = ["--dir", self.data, "--listen", "127.0.0.1:0", "--datanodes", str(datanodes)]
-        self._announce(self._start("cluster", [DFS_BIN, "cluster", *options, *definitions(settings)]).ready)
-        self._settings = settings
+        self._flags = [*flags, *definitions(settings)]
+        self._announce(self._start("cluster", [DFS_BIN, "cluster", *options, *self._flags]).ready)
 
     def restart(self) -> None:
         """`kill -9`, and a new start on the same directory and address."""
         self.servers.pop().kill()
-        options: list[Argument] = ["--dir", self.data, "--listen", self.address, *definitions(self._settings)]
+        options: list[Argument] = ["--dir", self.data, "--listen", self.address, *self._flags]
         self._start("cluster", [DFS_BIN, "cluster", *options])
 
 

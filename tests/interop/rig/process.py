@@ -13,7 +13,7 @@ Argument = str | Path
 Finished = subprocess.CompletedProcess[bytes]
 
 # A developer's own Hadoop settings must not steer a test to their cluster.
-FOREIGN_PREFIXES = ("HADOOP_", "HDFS_", "SPARK_", "DFS_URL")
+FOREIGN_PREFIXES = ("HADOOP_", "HDFS_", "SPARK_", "DFS_URL", "DFS_TLS_CA")
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -11,10 +11,11 @@ from rig.process import environment
 
 
 @contextmanager
-def spark_session(scratch: Path, java_options: str = "") -> Iterator[SparkSession]:
+def spark_session(scratch: Path, java_options: str = "", token_file: str | None = None) -> Iterator[SparkSession]:
     """Spark on every core. Its JVM ends with this process."""
     # PySpark hands its JVM this process's environment and offers no other.
-    clean = environment({"SPARK_LOCAL_IP": "127.0.0.1"})
+    token = {"HADOOP_TOKEN_FILE_LOCATION": token_file} if token_file else {}
+    clean = environment({"SPARK_LOCAL_IP": "127.0.0.1", **token})
     os.environ.clear()
     os.environ.update(clean)
     settings: dict[str, bool | float | int | str | None] = {
