@@ -112,7 +112,7 @@ fn a_token_holds_at_every_member_until_it_is_revoked() {
     assert!(home().contains("/user/alice"));
     let id = Token::from_url(token.trim()).unwrap().id().unwrap();
     group.dfs(&["token", "revoke", &id.to_string()]).ok();
-    assert!(home().contains("RemoteException"));
+    assert!(home().contains("has been revoked"));
 }
 
 #[test]

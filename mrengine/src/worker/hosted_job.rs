@@ -119,8 +119,9 @@ impl HostedJob {
     }
 
     fn write_credentials(&self) -> Result<()> {
-        let fs = &self.host.fs;
-        fs::write(self.dir.join(TOKEN), Token::from_url(&self.brief.token)?.to_file(fs.namenodes()))?;
+        let (fs, url) = (&self.host.fs, self.host.coordinator.url());
+        let namenodes = url.trim_start_matches("hdfs://").split(',');
+        fs::write(self.dir.join(TOKEN), Token::from_url(&self.brief.token)?.to_file(namenodes))?;
         Ok(fs.credentials().tls().map_or(Ok(()), |tls| fs::write(self.dir.join(CERTIFICATES), tls.to_pem()))?)
     }
 

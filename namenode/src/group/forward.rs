@@ -74,7 +74,11 @@ async fn pass_on(wire: &Wire, peer: &Peer, request: reqwest::RequestBuilder, hea
         headers.remove(name);
     }
     let request = request.headers(headers).header(PASSED_ON, "1");
-    let answer = if peer.shows_token() { request.send().await? } else { wire.http.relay(request).await? };
+    // With `Via`, the leader cannot take the holder of a token for this process's OS user.
+    let answer = match peer.shows_token() {
+        true => request.header(header::VIA, "1.1 dfs").send().await?,
+        false => wire.http.relay(request).await?,
+    };
     let (status, headers) = (answer.status(), end_to_end(answer.headers().clone()));
     Ok((status, headers, Body::from_stream(answer.bytes_stream())).into_response())
 }

@@ -123,7 +123,11 @@ fn admit(peer: &Peer, path: &str) -> Result<()> {
     {
         Ok(())
     } else {
-        peer.require_known()
+        match peer.require_known() {
+            // A follower passes the request on, and the leader judges the token.
+            Err(error) if error.kind() == ErrorKind::Standby && path != METRICS => Ok(()),
+            judged => judged,
+        }
     }
 }
 
