@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 
 use crate::harness::{Cluster, Run, dfs};
 
@@ -31,16 +31,20 @@ fn a_datanode_takes_no_answer_from_a_server_without_the_secret_and_never_sends_i
     let (root, impostor) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     let (address, secret) = (impostor.local_addr().unwrap().to_string(), "s".repeat(40));
     fs::write(root.path().join("secret"), &secret).unwrap();
-    let answering = std::thread::spawn(move || {
-        let (mut socket, _) = impostor.accept().unwrap();
-        let head =
-            BufReader::new(&socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect::<String>();
-        socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}").unwrap();
-        (head, socket)
+    let (heard, heads) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let answer = |mut socket: TcpStream| {
+            let lines = BufReader::new(&socket).lines().map_while(Result::ok);
+            heard.send(lines.take_while(|line| !line.is_empty()).collect::<String>()).ok();
+            socket.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{}").ok();
+            socket
+        };
+        // Closing one with its body unread would reset it.
+        let _open = Vec::from_iter(impostor.incoming().flatten().map(answer));
     });
     let mut datanode = dfs(&["datanode", "--dir", "data", "--listen", "127.0.0.1:0", "--slots", "0"]);
     datanode.args(["--secret-file", "secret", "--namenode", &address]).current_dir(&root);
     datanode.run().fails_with("do not share a secret");
-    let (head, _socket) = answering.join().unwrap();
-    assert!(head.contains("dfs-node") && !head.contains(&secret), "{head}");
+    let heads = Vec::from_iter(heads.try_iter()).concat();
+    assert!(heads.contains("dfs-node") && !heads.contains(&secret), "{heads}");
 }

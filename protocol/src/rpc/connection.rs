@@ -63,7 +63,12 @@ impl Connection {
         let closed = || self.1.get().cloned().unwrap_or_else(unexplained);
         let (reply, outcome) = oneshot::channel();
         self.0.send(Request { call_id, frame, reply }).await.map_err(|_| closed())?;
-        outcome.await.map_err(|_| closed())?
+        // A request that is queued just as the task ends is never taken out, so its reply would never be dropped.
+        tokio::select! {
+            biased;
+            outcome = outcome => outcome.map_err(|_| closed())?,
+            () = self.0.closed() => Err(closed()),
+        }
     }
 }
 
