@@ -39,6 +39,7 @@ class Api:
         assert reply.status_code == status, reply.text
         self.uncalled.discard((method, path))
         response = operation["responses"][str(status) if status < 400 else "default"]
+        assert response["description"]
         if "content" not in response:
             assert not reply.content
             return None
@@ -85,6 +86,8 @@ def test_every_documented_operation_answers_as_documented(api: Api) -> None:
     node = api.call("GET /admin/datanodes")[0]
     api.call("POST /admin/datanodes", json={"recommission": node["id"]})
     api.call("POST /admin/balance", json={"threshold": 100})
+    api.call("GET /admin/namenodes")
+    api.call("POST /admin/namenodes", 400, json={"add": "no port"})
     assert api.call("POST /admin/backup")
     assert api.call("POST /admin/discard-newer") == 0
 

@@ -83,7 +83,7 @@ async fn create(
 }
 
 /// Lists the caller's tokens. The superuser sees everyone's.
-#[utoipa::path(get, path = ROUTE, operation_id = "list_tokens", responses((status = 200, body = [Grant])))]
+#[utoipa::path(get, path = ROUTE, responses((status = 200, body = [Grant])))]
 async fn list(State(tokens): Shared, User(caller): User) -> Result<Json<Vec<Grant>>> {
     let visible = |grant: &Grant| caller.superuser || grant.user == caller.user;
     let mut grants: Vec<_> = tokens.log.read(|namespace| namespace.tokens().filter(visible).collect()).await?;

@@ -42,7 +42,7 @@ async fn view(
 }
 
 /// The namenodes, and which of them leads.
-#[utoipa::path(get, path = group::NAMENODES, operation_id = "namenodes", responses((status = 200, body = GroupReport)))]
+#[utoipa::path(get, path = group::NAMENODES, responses((status = 200, body = GroupReport)))]
 async fn report(State(log): State<Log>, _: User) -> Result<Json<GroupReport>> {
     log.report().await.map(Json)
 }
