@@ -50,24 +50,30 @@ services:
 
   datanode1:
     <<: *datanode
-    command: datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9866 --advertise 127.0.0.1:9866
-    volumes: ["datanode1:/data"]
+    command: >-
+      datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9866 --advertise 127.0.0.1:9866
+      --secret-file shared/namenode/secret
+    volumes: ["datanode1:/data", "namenode:/data/shared:ro"]
     healthcheck:
       <<: *check
       test: [CMD, curl, -fsS, "http://127.0.0.1:9866/healthz"]
 
   datanode2:
     <<: *datanode
-    command: datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9867 --advertise 127.0.0.1:9867
-    volumes: ["datanode2:/data"]
+    command: >-
+      datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9867 --advertise 127.0.0.1:9867
+      --secret-file shared/namenode/secret
+    volumes: ["datanode2:/data", "namenode:/data/shared:ro"]
     healthcheck:
       <<: *check
       test: [CMD, curl, -fsS, "http://127.0.0.1:9867/healthz"]
 
   datanode3:
     <<: *datanode
-    command: datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9868 --advertise 127.0.0.1:9868
-    volumes: ["datanode3:/data"]
+    command: >-
+      datanode --dir datanode --namenode 127.0.0.1:8020 --listen 0.0.0.0:9868 --advertise 127.0.0.1:9868
+      --secret-file shared/namenode/secret
+    volumes: ["datanode3:/data", "namenode:/data/shared:ro"]
     healthcheck:
       <<: *check
       test: [CMD, curl, -fsS, "http://127.0.0.1:9868/healthz"]

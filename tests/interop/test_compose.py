@@ -31,10 +31,15 @@ class Compose:
         (folder / "passwd").write_text("dfs:x:0:0::/data:/bin/sh\n")
 
     def volume(self, service: str) -> Path:
-        [mount] = self.services[service]["volumes"]
-        assert f"WORKDIR {mount['target']}\n" in (ROOT / "Dockerfile").read_text()
-        (self.folder / mount["source"]).mkdir(exist_ok=True)
-        return self.folder / mount["source"]
+        """The service's working directory, with links to the volumes that are mounted within it."""
+        own, *others = self.services[service]["volumes"]
+        assert f"WORKDIR {own['target']}\n" in (ROOT / "Dockerfile").read_text()
+        folder = self.folder / own["source"]
+        if not folder.exists():
+            folder.mkdir()
+            for mount in others:
+                (folder / Path(mount["target"]).relative_to(own["target"])).symlink_to(self.folder / mount["source"])
+        return folder
 
     def inside(self, service: str, *words: str) -> list[Argument]:
         """Makes `words`, once on the shared network, run as in a container: in its volume, as the image's user."""
