@@ -10,6 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result, bail, ensure};
 use crc_fast::{CrcAlgorithm, Digest};
 use dfs_client::blocking::FileSystem;
+use dfs_client::path::is_within;
 use dfs_client::{ChecksumMode, Config, CreateOptions, Credentials, FileStatus, Location, glob};
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +83,21 @@ impl Place {
         match &self.cluster {
             Some(fs) => Ok(fs.try_status(&self.path)?.map(|status| Entry::remote(fs, status))),
             None => fs::exists(&self.path)?.then(|| Entry::local(Path::new(&self.path))).transpose(),
+        }
+    }
+
+    /// Whether `other` lies below this place, even if a link or another name of the cluster hides that from the URLs.
+    pub fn holds(&self, other: &Self) -> Result<bool> {
+        match (&self.cluster, &other.cluster) {
+            (None, None) => {
+                let both = fs::canonicalize(&self.path).ok().zip(fs::canonicalize(&other.path).ok());
+                Ok(both.is_some_and(|(outer, inner)| inner != outer && inner.starts_with(&outer)))
+            }
+            (Some(ours), Some(theirs)) if other.path != self.path && is_within(&other.path, &self.path) => {
+                let both = ours.try_status(&other.path)?.zip(theirs.try_status(&other.path)?);
+                Ok(both.is_some_and(|(here, there)| here.id == there.id && here.modified == there.modified))
+            }
+            _ => Ok(false),
         }
     }
 

@@ -48,11 +48,12 @@ fn roots(args: &JobArgs, options: &Options, places: &mut Places) -> Result<Vec<(
     let (url, there, is_single) = (target.url(), target.entry()?, sources.len() == 1);
     let is_directory = there.as_ref().map_or(!is_single, |there| there.is_dir);
     ensure!(is_directory || there.is_none() || is_single && !sources[0].is_dir, "{url} is a file, not a directory");
-    let root = |source: Entry| {
+    let root = |source: Entry| -> Result<(Entry, String)> {
         let merges = source.is_dir && (options.update || options.overwrite);
         let to = if is_directory && !merges { join(&url, source.name()) } else { url.clone() };
         ensure!(!is_within(&to, &source.url), "cannot copy {} onto or into itself", source.url);
-        ensure!(!options.delete || !is_within(&source.url, &url), "-delete would remove the source, {}", source.url);
+        let is_doomed = options.delete && (is_within(&source.url, &url) || target.holds(&places.at(&source.url)?)?);
+        ensure!(!is_doomed, "-delete would remove the source, {}", source.url);
         Ok((source, to))
     };
     sources.into_iter().map(root).collect()
