@@ -100,3 +100,10 @@ fn a_scripts_child_that_keeps_stderr_open_is_ended_and_not_waited_for() {
     assert_eq!(output(&cluster, "/out"), "a\t1\n");
     assert_nothing_is_left(&cluster);
 }
+
+#[test]
+fn a_local_scripts_child_ends_with_it() {
+    let parts = stream_locally(b"a\n", r#"-mapper 'sh -c "sleep 600 >/dev/null 2>&1 & echo $!"'"#);
+    let child: u32 = String::from_utf8_lossy(&parts[0]).trim().parse().unwrap();
+    wait_until("the child to end", || fs::read_link(format!("/proc/{child}/cwd")).is_err());
+}

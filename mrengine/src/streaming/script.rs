@@ -1,14 +1,16 @@
 //! Runs a user's command with lines going in and coming out, on one thread, so that neither side can block the other.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
-use crate::{Task, side_files, spawn};
+use crate::{Storage, Task, side_files, spawn};
 
 const PIPE_BYTES: usize = 256 << 10;
 const MAX_LINE_BYTES: usize = 1 << 30;
@@ -58,6 +60,9 @@ impl<'a, F: FnMut(&[u8]) -> Result<()>> Script<'a, F> {
         let mut process = Command::new(program);
         process.args(&words[1..]).current_dir(&path).envs(environment).env("PWD", &path);
         process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if leads_group(task) {
+            process.process_group(0);
+        }
         let mut child = spawn::patiently(&mut process).map_err(|error| cannot_start(&words[0], program, error))?;
 
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -150,8 +155,16 @@ impl<'a, F: FnMut(&[u8]) -> Result<()>> Script<'a, F> {
 
 impl<F> Drop for Script<'_, F> {
     fn drop(&mut self) {
+        if leads_group(self.task) {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        }
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
+}
+
+/// On a worker, what a script starts ends with the task's process. A local task has none, so the script leads a group.
+fn leads_group(task: &Task) -> bool {
+    matches!(task.storage(), Storage::Local)
 }
 
 fn cannot_start(name: &str, program: &Path, error: io::Error) -> anyhow::Error {
