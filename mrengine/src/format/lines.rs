@@ -105,11 +105,16 @@ fn read_head(input: &mut impl Read) -> Result<Vec<u8>> {
     Ok(head)
 }
 
-/// By its BOM, or by the zero byte that each character of ASCII has there.
+/// By its BOM, by the zero byte that each character of ASCII has there, or by white space of two bytes amid what is not
+/// UTF-8.
 fn is_utf16(head: &[u8]) -> bool {
     let units = head.as_chunks::<2>().0;
     let ascii_with_zero_at = |at: usize| units.iter().all(|unit| unit[at] == 0 && matches!(unit[1 - at], 9..=126));
-    matches!(units, [[0xff, 0xfe] | [0xfe, 0xff], ..]) || units.len() >= 4 && (0..2).any(ascii_with_zero_at)
+    let has_wide_space =
+        units.iter().any(|unit| matches!(*unit, [b'\t' | b'\n' | b' ', 0] | [0, b'\t' | b'\n' | b' ']));
+    matches!(units, [[0xff, 0xfe] | [0xfe, 0xff], ..])
+        || units.len() >= 4 && (0..2).any(ascii_with_zero_at)
+        || has_wide_space && std::str::from_utf8(head).is_err_and(|error| error.error_len().is_some())
 }
 
 impl Lines {

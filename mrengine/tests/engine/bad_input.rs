@@ -61,7 +61,7 @@ fn damaged_compressed_input_names_the_file() {
 
 #[test]
 fn utf16_is_refused_with_or_without_its_mark() {
-    for text in ["\u{feff}中文", "two words\r\n"] {
+    for text in ["\u{feff}中文", "two words\r\n", "北京 上海\n"] {
         for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
             let bench = Bench::with(text.encode_utf16().flat_map(to_bytes).collect::<Vec<u8>>());
             bench.fails(built_in("wordcount"), "", &["a.txt", "UTF-16"]);
