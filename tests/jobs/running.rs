@@ -163,6 +163,7 @@ fn what_cannot_run_is_refused_at_once_and_changes_nothing() {
         ("run wordcount -D mapreduce.task.timeout=soon /in /out", "mapreduce.task.timeout"),
         ("run wordcount -files absent /in /out", "absent"),
         ("run wordcount -files hdfs:///absent /in /out", "/absent"),
+        ("run wordcount /in --verbose", "--verbose is not an option"),
         ("stream -input /in -output /out -mapper org.apache.hadoop.mapred.lib.RegexMapper", "is Java code"),
         ("status job_1_0001", "there is no job job_1_0001"),
         ("kill 17", "is not a job id"),

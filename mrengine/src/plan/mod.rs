@@ -5,7 +5,7 @@ mod splits;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dfs_protocol::Config;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,9 @@ impl JobArgs {
 
     /// Reads the words `INPUT... OUTPUT`.
     pub fn parse(mut words: Vec<String>, config: Config) -> Result<Self> {
+        if let Some(flag) = words.iter().find(|word| word.starts_with('-')) {
+            bail!("{flag} is not an option of this job; write a path of that name as ./{flag}");
+        }
         let output = words.pop().filter(|_| !words.is_empty()).context("the job needs an input and an output")?;
         Ok(Self { inputs: words, output, config })
     }
