@@ -15,6 +15,16 @@ use crate::commit::refuse_existing;
 use crate::sort::{MAX_REDUCERS, Tuning};
 use crate::{AttemptId, Committer, Job, Source, Storage, TaskKind, TaskSpec};
 
+/// Hadoop's older names of settings, and those that they stand for.
+const OLDER_NAMES: [(&str, &str); 6] = [
+    ("mapred.reduce.tasks", "mapreduce.job.reduces"),
+    ("mapred.job.name", "mapreduce.job.name"),
+    ("mapred.task.timeout", "mapreduce.task.timeout"),
+    ("mapred.output.compress", "mapreduce.output.fileoutputformat.compress"),
+    ("mapred.output.compression.codec", "mapreduce.output.fileoutputformat.compress.codec"),
+    ("mapred.compress.map.output", "mapreduce.map.output.compress"),
+];
+
 /// What a job is run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobArgs {
@@ -74,6 +84,11 @@ impl Definition {
     /// Checks the settings and paths, and cuts the input into enough splits for `slots` tasks at once.
     pub fn plan(&self, args: &JobArgs, storage: &Storage, slots: usize) -> Result<Plan> {
         let mut args = args.clone();
+        for (older, name) in OLDER_NAMES {
+            if let Some(value) = args.config.get(older).filter(|_| args.config.get(name).is_none()).map(str::to_owned) {
+                args.config.set(name, value);
+            }
+        }
         Tuning::from_config(&args.config)?;
         crate::task::output_codec(&args.config)?;
         let job = (self.build)(&args)?;

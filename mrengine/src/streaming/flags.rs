@@ -12,10 +12,7 @@ pub(super) const USAGE: &str = "-input PATH... -output DIR -mapper CMD [-combine
     [-numReduceTasks N] [-partitioner CLASS] [-inputformat CLASS] [-cmdenv NAME=VALUE]... [-file FILE]...";
 
 /// Names that Hadoop's own manual for Streaming still uses, and the settings that they stand for.
-const OTHER_NAMES: [(&str, &str); 8] = [
-    ("mapred.reduce.tasks", "mapreduce.job.reduces"),
-    ("mapred.job.name", "mapreduce.job.name"),
-    ("mapred.task.timeout", "mapreduce.task.timeout"),
+const OTHER_NAMES: [(&str, &str); 5] = [
     ("map.output.key.field.separator", super::KEY_FIELD_SEPARATOR),
     ("mapred.output.key.comparator.class", super::COMPARATOR),
     ("mapred.text.key.comparator.options", super::COMPARATOR_OPTIONS),

@@ -68,3 +68,10 @@ fn weblog_counts_distinct_visitors_visits_and_addresses() {
     bench.run(built_in("weblog"), &format!("mapreduce.weblog.visitors=true mapreduce.job.reduces=2 {SPLIT_SIZE}=40"));
     assert_eq!(bench.parts(), [b"2\t4\t2\t3\t1\n", b"1\t1\t1\t1\t1\n"]);
 }
+
+#[test]
+fn older_names_of_settings_are_obeyed() {
+    let bench = Bench::with("a b");
+    bench.run(built_in("wordcount"), "mapred.reduce.tasks=3 mapred.output.compress=true");
+    assert!(bench.path("out/part-r-00002.deflate").is_file());
+}
