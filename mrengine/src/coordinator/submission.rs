@@ -107,6 +107,10 @@ fn plan_builtin(request: Request, fs: FileSystem, slots: usize) -> Result<Plan> 
     if request.output.is_empty() {
         return Err(Error::illegal("the job has no \"output\""));
     }
+    let has_command = request.mapper.is_some() || request.combiner.is_some() || request.reducer.is_some();
+    if has_command && definition.name != streaming::STREAMING.name {
+        return Err(Error::illegal("only the job \"streaming\" takes a \"mapper\", \"combiner\" or \"reducer\""));
+    }
     let list = |items: Vec<String>| Some(items.join(",")).filter(|list| !list.is_empty());
     let short_forms = [
         ("mapreduce.job.reduces", request.reducers.map(|count| count.to_string())),
