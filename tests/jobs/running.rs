@@ -159,7 +159,7 @@ fn what_cannot_run_is_refused_at_once_and_changes_nothing() {
         ("run wordcount /in '/*.txt' /out", "/*.txt"),
         ("run wordcount file:///etc/hostname /out", "use --local"),
         ("run wordcount /in", "needs an input and an output"),
-        ("run wordcont /in /out", "no built-in job \"wordcont\""),
+        ("run tally /in /out", "no built-in job \"tally\""),
         ("run wordcount -D mapreduce.task.timeout=soon /in /out", "mapreduce.task.timeout"),
         ("run wordcount -files absent /in /out", "absent"),
         ("run wordcount -files hdfs:///absent /in /out", "/absent"),
