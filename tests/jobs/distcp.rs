@@ -67,7 +67,8 @@ fn a_copy_that_would_lose_data_is_refused() {
     for (line, cause) in refusals {
         dfs(&cluster, &format!("distcp {line}")).fails_with(cause);
     }
-    let alias = cluster.url().replace("127.0.0.1", "localhost");
+    let address: std::net::SocketAddrV4 = cluster.namenode.address.parse().unwrap();
+    let alias = format!("hdfs://{}:{}", address.ip().to_bits(), address.port());
     dfs(&cluster, &format!("distcp -update -delete {alias}/d/a /d")).fails_with("would remove the source");
     let ran = dfs(&cluster, "distcp /d/a/f /d/b/f").ok();
     assert_eq!(counter(&ran, "Files Skipped"), 1);
