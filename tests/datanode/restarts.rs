@@ -28,6 +28,20 @@ fn closed_and_flushed_bytes_survive_the_death_of_every_process() {
 }
 
 #[test]
+fn an_open_file_whose_nodes_are_all_away_is_not_taken_for_empty() {
+    let mut cluster = Cluster::with(1, &[]);
+    let fs = connect(&cluster, &[]);
+    let mut open = create(&fs, "/open");
+    open.write_all(b"synced").unwrap();
+    open.hsync().unwrap();
+
+    cluster.namenode.kill();
+    cluster.datanodes[0].kill();
+    cluster.namenode.start();
+    cluster.dfs(&["cat", "/open"]).fails_with("no live datanode holds it");
+}
+
+#[test]
 fn a_replica_that_missed_an_append_is_never_served() {
     let (mut cluster, data) = (Cluster::with(2, &[]), random_bytes(2, 3000));
     let fs = connect(&cluster, &[]);

@@ -227,7 +227,8 @@ async fn visible_length(fs: &FileSystem, block: &LocatedBlock) -> Result<u64> {
             Err(error) => failures.push((address, error)),
         }
     }
-    // The writer has been given the block, and has yet to reach its nodes.
-    let is_new = block.b.num_bytes() == 0 && failures.iter().all(|(_, e)| e.kind() == ErrorKind::ReplicaNotFound);
+    // The writer has been given the block, and has yet to reach its nodes. Only a node can say so.
+    let is_absent = !failures.is_empty() && failures.iter().all(|(_, e)| e.kind() == ErrorKind::ReplicaNotFound);
+    let is_new = block.b.num_bytes() == 0 && is_absent;
     if is_new { Ok(0) } else { Err(Error::new(ErrorKind::BlockMissing, describe(&failures))) }
 }
