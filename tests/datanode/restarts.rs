@@ -39,6 +39,7 @@ fn an_open_file_whose_nodes_are_all_away_is_not_taken_for_empty() {
     cluster.datanodes[0].kill();
     cluster.namenode.start();
     cluster.dfs(&["cat", "/open"]).fails_with("no live datanode holds it");
+    assert_eq!(crate::repair::fsck(&cluster).counts.missing, 1);
 }
 
 #[test]

@@ -135,9 +135,10 @@ impl Lease {
     }
 
     /// Has the namenode make the file's list of blocks durable, which HDFS does not do as it adds them.
-    pub(super) async fn persist_blocks(&self) -> Result<()> {
+    pub(super) async fn persist_blocks(&self, last_block_len: u64) -> Result<()> {
         let (src, client, file_id) = self.names();
-        self.fs.call(&FsyncRequest { src, client, last_block_length: Some(-1), file_id }).await.map(drop)
+        let last_block_length = Some(last_block_len.cast_signed());
+        self.fs.call(&FsyncRequest { src, client, last_block_length, file_id }).await.map(drop)
     }
 
     /// Closes the file, and gives it its final name.

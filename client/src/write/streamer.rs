@@ -133,7 +133,14 @@ impl Streamer<'_> {
             pipeline.is_flushed = true;
         }
         if !std::mem::replace(&mut self.persisted, true) {
-            self.lease.persist_blocks().await?;
+            // By this length, fsck and Hadoop's readers tell a block that is out of reach from an empty one.
+            let last = match (&self.pipeline, &self.start) {
+                (Some(pipeline), _) => Some(pipeline.block()),
+                (None, Start::NewBlock { previous }) => previous.as_ref(),
+                (None, Start::Within(block)) => Some(&block.b),
+            };
+            let len = last.map_or(0, |block| block.num_bytes());
+            self.lease.persist_blocks(len).await?;
         }
         self.events.send(Event::Done(Ok(()))).ok();
         Ok(())
