@@ -40,6 +40,10 @@ fn an_open_file_whose_nodes_are_all_away_is_not_taken_for_empty() {
     cluster.namenode.start();
     cluster.dfs(&["cat", "/open"]).fails_with("no live datanode holds it");
     assert_eq!(crate::repair::fsck(&cluster).counts.missing, 1);
+
+    cluster.dfs(&["admin", "forget", &cluster.datanodes[0].address]).ok();
+    let other = connect(&cluster, &[]);
+    wait_until("the file to be closed", || other.recover_lease("/open").unwrap());
 }
 
 #[test]

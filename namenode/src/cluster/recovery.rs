@@ -19,8 +19,7 @@ impl Cluster {
         let (id, stamp) = (recovery.block.id, recovery.new_stamp);
         let (nodes, awaited) = {
             let state = self.state();
-            let forgotten = |id: &NodeId| state.slot(*id).is_some_and(|slot| state.node(slot).forgotten);
-            let awaited = recovery.pipeline.iter().filter(|id| !forgotten(id)).count();
+            let awaited = recovery.pipeline.iter().filter(|id| !state.is_forgotten(**id)).count();
             let live = recovery.pipeline.iter().filter_map(|id| state.live_slot(*id));
             (Vec::from_iter(live.map(|slot| state.node(slot).datanode.clone())), awaited)
         };

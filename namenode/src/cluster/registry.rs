@@ -218,10 +218,18 @@ impl State {
     }
 
     /// Declares a node dead at once, and leaves it out of lists until it registers again.
-    pub fn forget(&mut self, slot: Slot) {
-        let id = self.node(slot).datanode.id;
+    pub fn forget(&mut self, id: NodeId) {
+        let Some(slot) = self.slot(id) else {
+            self.forgotten_absent.insert(id);
+            return;
+        };
         self.bury(|node| node.datanode.id == id);
         self.node_mut(slot).forgotten = true;
+    }
+
+    /// Whether an operator has given the node up, and it has not registered since.
+    pub(super) fn is_forgotten(&self, id: NodeId) -> bool {
+        self.slot(id).map_or(self.forgotten_absent.contains(&id), |slot| self.node(slot).forgotten)
     }
 
     /// Has every node register and report again, as what it said was judged against another namespace.

@@ -47,6 +47,8 @@ pub struct State {
     pub(super) term: Option<u64>,
     pub(super) nodes: Vec<Node>,
     pub(super) slots: HashMap<NodeId, Slot>,
+    /// Nodes that an operator has given up, and that had not registered since the start.
+    pub(super) forgotten_absent: HashSet<NodeId>,
     pub(super) holders: Holders,
     pub(super) unfit: HashMap<BlockId, Vec<Unfit>>,
     pub(super) copies: HashMap<BlockId, Copying>,
@@ -64,6 +66,7 @@ impl State {
             term: None,
             nodes: Vec::new(),
             slots: HashMap::default(),
+            forgotten_absent: HashSet::default(),
             holders: Holders::default(),
             unfit: HashMap::default(),
             copies: HashMap::default(),

@@ -187,10 +187,7 @@ impl Repair {
     pub async fn forget(&self, node: NodeId) -> Result<()> {
         self.recommission(node).await?;
         let mut work = self.work.lock();
-        let mut state = self.cluster.state();
-        if let Some(slot) = state.slot(node) {
-            state.forget(slot);
-        }
+        self.cluster.state().forget(node);
         work.roster.nodes.remove(&node);
         work.roster_is_saved = false;
         if let Some((_, planner)) = &mut work.planner {
