@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io::BufRead;
+use std::io::{self, BufRead, Write};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -36,7 +36,7 @@ pub fn run(args: DemoArgs, config: Config) -> Result<ExitCode> {
     let finished = run_until_signal(config.clone(), "error", async |nodes| {
         let started = Instant::now();
         let address = nodes.start_cluster(ClusterArgs::on_free_ports(dir.path().to_owned())).await?;
-        println!("Started a namenode and three datanodes at hdfs://{address} in {:.0?}.", started.elapsed());
+        say(format!("Started a namenode and three datanodes at hdfs://{address} in {:.0?}.", started.elapsed()))?;
         let config = config
             .with("fs.defaultFS", format!("hdfs://{address}"))
             .with("mapreduce.input.fileinputformat.input.dir.recursive", true);
@@ -55,15 +55,18 @@ fn count_words(files: Vec<String>, config: &Config) -> Result<()> {
         ensure!(shell::run(&put, config) == ExitCode::SUCCESS, "the input could not be stored");
     }
     let stored = fs.content_summary(INPUT)?;
-    println!("Stored {} bytes in {} file(s), {} bytes with replicas.", stored.len, stored.files, stored.space_consumed);
+    say(format!(
+        "Stored {} bytes in {} file(s), {} bytes with replicas.",
+        stored.len, stored.files, stored.space_consumed
+    ))?;
 
     let started = Instant::now();
     let counters = job::run_builtin("wordcount", &[INPUT], OUTPUT, config)?;
-    println!("Ran wordcount in {:.0?}.\n\nTop words", started.elapsed());
+    say(format!("Ran wordcount in {:.0?}.\n\nTop words", started.elapsed()))?;
     for Reverse((count, Reverse(word))) in top_words(&fs)? {
-        println!("{count:>10}  {}", printable(&word));
+        say(format!("{count:>10}  {}", printable(&word)))?;
     }
-    println!("\n{}\n\nBlocks", counters.to_string().trim_end());
+    say(format!("\n{}\n\nBlocks", counters.to_string().trim_end()))?;
     print_blocks(&fs)
 }
 
@@ -93,16 +96,24 @@ fn print_blocks(fs: &FileSystem) -> Result<()> {
             for block in entry.blocks.iter().take(BLOCKS_SHOWN.saturating_sub(blocks)) {
                 let nodes: Vec<_> = block.nodes.iter().map(|node| node.address().to_string()).collect();
                 let range = format!("bytes {}-{}", block.offset, block.offset + block.len);
-                println!("  {:<30} {range:<16} {}", printable(&entry.path), nodes.join(" "));
+                say(format!("  {:<30} {range:<16} {}", printable(&entry.path), nodes.join(" ")))?;
             }
             blocks += entry.blocks.len();
             dirs.extend(entry.is_dir.then_some(entry.path));
         }
     }
     if blocks > BLOCKS_SHOWN {
-        println!("  and {} more", blocks - BLOCKS_SHOWN);
+        say(format!("  and {} more", blocks - BLOCKS_SHOWN))?;
     }
     Ok(())
+}
+
+/// Prints a line. A reader that has left, as `head` does, is no failure.
+fn say(line: String) -> io::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// `text` without the characters that a terminal would obey.
