@@ -167,4 +167,24 @@ mod tests {
         let error = Frames::new(&[0, 0, 4, 1][..], 1024).next().await.unwrap_err();
         assert!(error.message().contains("over the limit of 1024"), "{error}");
     }
+
+    #[tokio::test]
+    async fn mangled_frames_are_parsed_within_their_bytes_or_refused() {
+        let (mut sound, mut rng) = (Vec::new(), fastrand::Rng::with_seed(1));
+        write_request(&mut sound, b"client", 3, 0, |out| out.extend([2, 8, 1]));
+        write_success(&mut sound, 3, b"answer");
+        for _ in 0..2000 {
+            let mut bytes = sound.clone();
+            (0..rng.u8(1..4)).for_each(|_| bytes[rng.usize(..sound.len())] = rng.u8(..));
+            let (mut frames, mut taken) = (Frames::new(&bytes[..], 1024), 0);
+            while let Ok(mut frame) = frames.next().await {
+                taken += 4 + frame.len();
+                if let Ok((_, Ok(body))) = read_response(frame.clone()) {
+                    assert!(body.len() < frame.len());
+                }
+                take::<RpcRequestHeader>(&mut frame).ok();
+            }
+            assert!(taken <= bytes.len());
+        }
+    }
 }

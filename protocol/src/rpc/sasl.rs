@@ -112,4 +112,19 @@ mod tests {
         assert!(verify(&response, "n1", |_| Ok(b"wrong".to_vec())).is_err());
         assert!(verify(&response, "n2", |_| Ok(b"right".to_vec())).is_err());
     }
+
+    #[test]
+    fn a_mangled_response_passes_for_no_other_token() {
+        let token = proto::Token { identifier: b"id".to_vec(), password: b"right".to_vec(), ..Default::default() };
+        let (response, mut rng) = (respond(&challenge("n"), &token).unwrap().0, fastrand::Rng::with_seed(1));
+        for _ in 0..2000 {
+            let (mut mangled, at) = (response.clone(), rng.usize(..response.len()));
+            let noise: Vec<_> = (0..rng.usize(..4)).map(|_| rng.u8(..)).collect();
+            mangled.splice(at..response.len().min(at + rng.usize(..9)), noise);
+            if let Ok((identifier, _)) = verify(&mangled, "n", |_| Ok(token.password.clone())) {
+                assert_eq!(identifier, token.identifier);
+            }
+            assert!(verify(&mangled, "n", |_| Ok(b"wrong".to_vec())).is_err());
+        }
+    }
 }
