@@ -245,7 +245,9 @@ impl Place {
             (Store::Local, Store::Local) => {
                 local::real_path(&self.path).starts_with(local::real_path(&other.place.path))
             }
-            (Store::Cluster(fs), Store::Cluster(others)) if path::is_within(&self.path, &other.place.path) => {
+            (Store::Cluster(fs), Store::Cluster(others))
+                if path::is_within(without_raw(&self.path), without_raw(&other.place.path)) =>
+            {
                 let fingerprint = |status: &FileStatus| (status.id, status.modified);
                 fs.url() == others.url()
                     || fs
@@ -254,6 +256,15 @@ impl Place {
             }
             _ => false,
         })
+    }
+}
+
+/// `/.reserved/raw/PATH` is another name of `PATH`.
+fn without_raw(path: &str) -> &str {
+    match path.strip_prefix("/.reserved/raw") {
+        Some("") => "/",
+        Some(rest) if rest.starts_with('/') => rest,
+        _ => path,
     }
 }
 
