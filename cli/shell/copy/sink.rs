@@ -14,6 +14,8 @@ use super::interrupt::{Unfinished, halt_if_interrupted};
 use crate::shell::failure::EXISTS;
 use crate::shell::place::{Entry, Place, Store, pump};
 
+const CRC_MAGIC: [u8; 4] = *b"crc\0";
+
 #[derive(Clone, Copy, Default)]
 pub struct WriteOptions {
     pub overwrite: bool,
@@ -110,6 +112,7 @@ impl Sink {
         if unfinished.is_some() {
             halt_if_interrupted();
         }
+        let is_staged = matches!(output, Output::Staged(..));
         match output {
             Output::Cluster(writer) => writer.close().map_err(|error| name_conflict(&target, error))?,
             Output::InPlace(_) => {}
@@ -126,6 +129,10 @@ impl Sink {
             }
         }
         unfinished.into_iter().for_each(Unfinished::keep);
+        // Hadoop would hold the new content against the sums of the old, and refuse to read it.
+        if is_staged && has_crc_file(&target)? {
+            write_crc_file(&target)?;
+        }
         Ok(())
     }
 }
@@ -134,14 +141,26 @@ fn name_conflict(target: &Place, error: dfs_client::Error) -> dfs_client::Error 
     if error.kind() == ErrorKind::AlreadyExists { target.error(EXISTS) } else { error }
 }
 
+fn crc_file_of(file: &Place) -> Result<Place> {
+    file.parent().child(&format!(".{}.crc", file.name()))
+}
+
+/// Whether a local file has a `.NAME.crc` in Hadoop's format.
+fn has_crc_file(file: &Place) -> Result<bool> {
+    let (path, mut magic) = (crc_file_of(file)?.path, [0u8; 4]);
+    Ok(fs::symlink_metadata(&path).is_ok_and(|found| found.is_file())
+        && File::open(&path).and_then(|mut sums| sums.read_exact(&mut magic)).is_ok()
+        && magic == CRC_MAGIC)
+}
+
 /// Writes `.NAME.crc` beside a local file, which Hadoop then checks whenever it reads that file.
 pub fn write_crc_file(file: &Place) -> Result<()> {
     const CHUNK: u32 = 512;
     let checksum = Checksum::new(ChecksumKind::Crc32, CHUNK)?;
-    let place = file.parent().child(&format!(".{}.crc", file.name()))?;
+    let place = crc_file_of(file)?;
     let mut sink = Sink::create(&place, WriteOptions { overwrite: true, ..Default::default() })?;
     let mut input = file.named(File::open(&file.path))?;
-    let (mut data, mut sums) = (Vec::new(), [*b"crc\0", CHUNK.to_be_bytes()].concat());
+    let (mut data, mut sums) = (Vec::new(), [CRC_MAGIC, CHUNK.to_be_bytes()].concat());
     while !sums.is_empty() {
         sink.fill(&sums[..])?;
         data.clear();
