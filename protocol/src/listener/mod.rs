@@ -112,6 +112,8 @@ fn bind(address: &str) -> Result<TcpListener> {
     let address = resolve(address)?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit this. A peer that vanished would otherwise keep its connection and upload for ever.
+    socket.set_keepalive(true)?;
     socket.bind(address)?;
     Ok(socket.listen(BACKLOG)?)
 }
