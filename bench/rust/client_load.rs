@@ -78,10 +78,7 @@ async fn perform(fs: &FileSystem, operation: &str, count: usize, files: usize) -
         "delete" => {
             in_parallel(fs, count, move |fs, n| async move { Ok(fs.delete(&tree('b', n), false).await?) }).await?
         }
-        "record" => {
-            let path = |n: usize| format!("{:04}/part-{n:07}", n / 1000);
-            in_parallel(fs, count, move |fs, n| async move { record(&fs, &path(n)).await }).await?
-        }
+        "record" => in_parallel(fs, count, |fs, n| async move { record(&fs, &format!("part-{n:07}")).await }).await?,
         "clear" => fs.delete(fs.working_directory(), true).await?,
         _ => bail!("no such operation: {operation}"),
     };

@@ -1,8 +1,10 @@
-"""How soon and how fast a dead node's blocks are copied, and how soon a large namenode serves again."""
+"""How soon and how fast a dead node's blocks are copied, and how a namenode copes with many files."""
 
 import json
+import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from bench.client_load import our_client
 from bench.context import Bench
@@ -11,7 +13,7 @@ from bench.report import Table, duration, figure, rate, size
 from bench.suites.faults import wait_until
 from rig.cache import DFS_BIN
 from rig.clusters import DfsNodes
-from rig.process import Server
+from rig.process import Server, run
 
 
 def within(taken: float, aim: float) -> str:
@@ -48,38 +50,58 @@ def repair(bench: Bench) -> Table:
     return Table(f"**Repair** of {size(bench.scale.large_file)}, unthrottled.", ["", "dfs"], rows)
 
 
-def restart(bench: Bench) -> Table:
-    files = bench.scale.namespace
-    with DfsNodes(bench.folder(), datanodes=1) as cluster:
-        client = Server(our_client(cluster), cluster.folder / "client.log")
-        try:
-            client.ask(f"/ record {files} 0")
-        finally:
-            client.kill()
-        namenode, datanode = cluster.servers
-        datanode.kill()
-        command = [str(DFS_BIN), "namenode", "--dir", str(cluster.data / "namenode"), "--listen", cluster.address]
-        rows: list[list[str]] = []
-        for how in ("`kill -9`", "a clean stop"):
-            if rows:
-                namenode.process.terminate()
-                namenode.process.communicate()
-            namenode.kill()
-            start = time.perf_counter()
-            namenode = Server(command, cluster.folder / "namenode.log")
-            cluster.servers.append(namenode)
-            cluster.dfs("stat", "/0000/part-0000000")
-            taken = time.perf_counter() - start
-            wait_until_idle(namenode)
-            if int(cluster.dfs("count", "/").stdout.split()[1]) < files:
-                raise RuntimeError("files were lost")
-            rows.append([how, within(taken, 3), figure(peak_memory(namenode.process.pid) / MIB)])
+def restart(cluster: DfsNodes, files: int) -> Table:
+    namenode = cluster.servers[0]
+    command = [str(DFS_BIN), "namenode", "--dir", str(cluster.data / "namenode"), "--listen", cluster.address]
+    rows: list[list[str]] = []
+    for how, stop in (("`kill -9`", signal.SIGKILL), ("a clean stop", signal.SIGTERM)):
+        namenode.process.send_signal(stop)
+        namenode.process.communicate()
+        start = time.perf_counter()
+        namenode = Server(command, cluster.folder / "namenode.log")
+        cluster.servers.append(namenode)
+        cluster.dfs("stat", "/large/part-0000000")
+        taken = time.perf_counter() - start
+        wait_until_idle(namenode)
+        rows.append([how, within(taken, 3), figure(peak_memory(namenode.process.pid) / MIB)])
     caption = f"**Restart** of a namenode with {files:,} files. The aim is 3 s."
     return Table(caption, ["after", "serves in", "peak resident MiB"], rows)
+
+
+def large_directory(cluster: DfsNodes, files: int) -> Table:
+    page = f"http://{cluster.address}/webhdfs/v1/large?op=LISTSTATUS_BATCH&startAfter=part-{files // 2:07}"
+    works: dict[str, Callable[[], bool]] = {
+        "a page from its middle, as the web pages ask": lambda: b"part-" in run(["curl", "-sSf", page]).stdout,
+        "`ls`": lambda: cluster.dfs("ls", "/large").stdout.count(b"/part-") == files,
+        "`count`": lambda: int(cluster.dfs("count", "/large").stdout.split()[1]) == files,
+        "`rm -r`": lambda: b"Deleted" in cluster.dfs("rm", "-r", "/large").stdout,
+    }
+
+    def timed(work: Callable[[], bool]) -> float:
+        start = time.perf_counter()
+        if not work():
+            raise RuntimeError("a wrong answer about the large directory")
+        taken = time.perf_counter() - start
+        time.sleep(1)  # A deleted directory is reclaimed after the answer.
+        return taken
+
+    rows = []
+    with ThreadPoolExecutor(1) as pool:
+        for name, work in works.items():
+            taken, waits = pool.submit(timed, work), [0.0]
+            while not taken.done():
+                waits.append(seconds(lambda: cluster.dfs("touchz", "/other")))
+            rows.append([name, duration(taken.result()), duration(max(waits))])
+    return Table(f"**A directory of {files:,} files.**", ["work", "time", "slowest `touchz` meanwhile"], rows)
 
 
 def tables(bench: Bench) -> Iterator[Table]:
     with bench.surviving("repair"):
         yield repair(bench)
-    with bench.surviving("restart"):
-        yield restart(bench)
+    files = bench.scale.namespace
+    with DfsNodes(bench.folder(), datanodes=1) as cluster:
+        cluster.servers.append(client := Server(our_client(cluster), cluster.folder / "client.log"))
+        client.ask(f"/large record {files} 0")
+        cluster.servers[1].kill()
+        yield restart(cluster, files)
+        yield large_directory(cluster, files)

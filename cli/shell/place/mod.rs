@@ -254,6 +254,12 @@ impl Place {
                         .try_status(&other.place.path)?
                         .is_some_and(|it| fingerprint(&it) == fingerprint(&other.status))
             }
+            (Store::Cluster(fs), Store::Cluster(others))
+                if fs.url() == others.url()
+                    && [self, &other.place].iter().any(|place| place.path.starts_with("/.reserved/.inodes/")) =>
+            {
+                fs.try_status(&self.path)?.is_some_and(|it| it.id == other.status.id)
+            }
             _ => false,
         })
     }
