@@ -120,6 +120,9 @@ pub async fn follow(http: http::Client, addresses: watch::Sender<Vec<String>>) {
             if view.members.since > newest.since {
                 newest = view.members.clone();
             }
+        } else {
+            // The member that answered there may have moved, and must then be called at its new address.
+            ids.remove(&address);
         }
         let wanted = with_others(&given, &ids, &newest);
         if wanted.contains(&address) {

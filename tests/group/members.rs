@@ -45,6 +45,27 @@ fn one_namenode_grows_into_three_and_leaves_while_its_datanode_runs_on() {
 }
 
 #[test]
+fn a_running_datanode_follows_a_member_to_its_new_address() {
+    let mut group = Group::planned(4, &[]);
+    for member in 0..3 {
+        group.set_peers(member, &[0, 1, 2]);
+        group.namenodes[member].spawn();
+    }
+    (0..3).for_each(|member| group.namenodes[member].wait_ready());
+    group.wait_for_members(3);
+    group.add_datanode(&[0, 1, 2]);
+    wait_for_log(&group.namenodes[2], "has registered");
+
+    group.namenodes[2].kill();
+    std::fs::rename(&group.namenodes[2].dir, &group.namenodes[3].dir).unwrap();
+    group.namenodes[3].start();
+    group.leader();
+    change(&group, "add", 3).ok();
+    group.wait_for_members(3);
+    wait_for_log(&group.namenodes[3], "has registered");
+}
+
+#[test]
 fn a_member_that_lost_its_directory_comes_back_as_a_new_one_and_founds_nothing() {
     let mut group = Group::start(0, &[]);
     let (fs, ids) = (group.fs(), |group: &Group| group.report().unwrap().namenodes.into_iter().map(|member| member.id));
