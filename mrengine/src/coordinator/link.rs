@@ -1,6 +1,7 @@
 //! Carries an HTTP request to whichever namenode's coordinator leads. Workers and submitters both use it.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use dfs_client::FileSystem;
 use dfs_protocol::{Error, ErrorKind, Result, http};
@@ -8,6 +9,8 @@ use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, Response};
 
 const UNKNOWN: usize = usize::MAX;
+/// How often a namenode that owes an answer is asked for a sign of life, and how long it has to give one.
+const PROBE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Link {
     addresses: Mutex<Vec<String>>,
@@ -48,8 +51,13 @@ impl Link {
         let (first, count) = (self.leader.load(Relaxed) % addresses.len(), addresses.len());
         let mut refusal: Option<Error> = None;
         for index in (first..count).chain(0..first) {
-            let request = self.http.request(method.clone(), &addresses[index], path);
-            match self.http.send(fill(request)?).await {
+            let request = fill(self.http.request(method.clone(), &addresses[index], path))?;
+            let outcome = tokio::select! {
+                biased;
+                outcome = self.http.send(request) => outcome,
+                silence = self.hung(&addresses[index]), if count > 1 => Err(silence),
+            };
+            match outcome {
                 Err(error) if error.kind() == ErrorKind::Standby => refusal = Some(error),
                 Err(error) if error.kind() == ErrorKind::Unreachable => refusal = refusal.or(Some(error)),
                 answer => {
@@ -60,5 +68,16 @@ impl Link {
             }
         }
         Err(refusal.expect("a cluster has at least one namenode"))
+    }
+
+    /// Ends when the namenode stops answering. A hung one closes no connection, and a sound one may take long to plan.
+    async fn hung(&self, address: &str) -> Error {
+        loop {
+            tokio::time::sleep(PROBE).await;
+            let probe = self.http.get(address, "/healthz").timeout(PROBE).send().await;
+            if probe.is_err_and(|error| error.is_timeout()) {
+                return Error::new(ErrorKind::Disconnected, format!("{address} has stopped answering"));
+            }
+        }
     }
 }
