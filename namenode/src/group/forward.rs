@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use dfs_protocol::group::standby;
-use dfs_protocol::{Peer, Result};
+use dfs_protocol::{Error, ErrorKind, Peer, Result};
 use tokio::time::{Instant, timeout_at};
 
 use super::HOLD;
@@ -53,7 +53,16 @@ async fn route(State((log, wire)): State<(Log, Wire)>, request: Request, next: N
         let request = wire.http.request(head.method.clone(), &leader, target);
         if head.method != Method::GET {
             let request = request.body(reqwest::Body::wrap_stream(body.into_data_stream()));
-            return pass_on(&wire, &peer, request, &head).await.into_response();
+            let answer = tokio::select! {
+                biased;
+                answer = pass_on(&wire, &peer, request, &head) => answer,
+                // Not `Standby`, which promises that nothing was done.
+                () = replaced(&log, &leader) => Err(Error::new(
+                    ErrorKind::Disconnected,
+                    format!("{leader} lost the lead before it answered; the request may have taken effect"),
+                )),
+            };
+            return answer.into_response();
         }
         // A question changes nothing, so it can be put again to the next leader.
         let asked = Instant::now();
@@ -65,6 +74,23 @@ async fn route(State((log, wire)): State<(Log, Wire)>, request: Request, next: N
         tokio::time::sleep(AFTER_FAILURE).await;
     }
     standby(None).into_response()
+}
+
+/// Ends when a member other than `leader` has won an election. A leader that has hung closes no connection.
+async fn replaced(log: &Log, leader: &str) {
+    let mut leadership = log.leadership();
+    let another = async {
+        loop {
+            log.next_election().await;
+            if log.other_leader().await != leader {
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        Ok(()) = async { leadership.wait_for(Option::is_some).await.map(drop) } => {}
+        () = another => {}
+    }
 }
 
 async fn pass_on(wire: &Wire, peer: &Peer, request: reqwest::RequestBuilder, head: &Parts) -> Result<Response> {
