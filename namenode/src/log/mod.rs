@@ -274,6 +274,8 @@ fn raft_config(options: &LogOptions) -> Result<Arc<openraft::Config>> {
         enable_pre_vote: Some(true),
         // A leader that is heard but cannot hear falls silent, so that the others elect a new one.
         quorum_loss_probe_interval: Some(4 * timeout),
+        // A member that starts on an older copy of its directory votes regardless, so it had better catch up.
+        allow_log_reversion: Some(true),
         max_payload_entries: 4096,
         backoff: Some("10ms 20ms ...200ms".into()),
         snapshot_policy: SnapshotPolicy::Never,
