@@ -140,3 +140,21 @@ fn a_running_job_finishes_once_under_the_next_leader() {
     assert_eq!(fs.read(&parts[1].path).unwrap(), b"key\tvalue\n");
     assert_eq!(group.dfs(&["job", "list"]).text().matches("job_").count(), 1);
 }
+
+#[test]
+fn a_submission_leaves_a_leader_that_hangs() {
+    let group = Group::start(1, &[]);
+    let (fs, leader) = (group.fs(), group.leader());
+    fs.write("/in", b"word\n").unwrap();
+    // Without a datanode the leader cannot finish storing the submission's key.
+    group.datanodes[0].signal(Signal::STOP);
+    let mut job = dfs(&["job", "run", "wordcount", "/in", "/out"]);
+    job.env("DFS_URL", group.url());
+    let job = std::thread::spawn(move || job.run());
+    wait_until("the submission to arrive", || fs.exists("/.jobs/keys").unwrap());
+    group.namenodes[leader].signal(Signal::STOP);
+    group.datanodes[0].signal(Signal::CONT);
+
+    job.join().unwrap().ok();
+    assert_eq!(group.dfs(&["job", "list"]).text().matches("job_").count(), 1);
+}
