@@ -95,8 +95,9 @@ impl Sources {
     /// The last source of each key.
     fn origins(&self) -> Result<BTreeMap<String, String>> {
         let mut origins = BTreeMap::new();
-        let site = std::env::var_os("HADOOP_CONF_DIR").map(|dir| Config::site_files(Path::new(&dir)).collect());
-        for file in site.unwrap_or(Vec::new()) {
+        let site: Option<Vec<_>> =
+            std::env::var_os("HADOOP_CONF_DIR").map(|dir| Config::site_files(Path::new(&dir)).collect());
+        for file in site.unwrap_or_default() {
             origins.extend(keys_in(&file)?);
         }
         if std::env::var("DFS_URL").is_ok_and(|url| !url.is_empty()) {

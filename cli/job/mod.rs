@@ -29,7 +29,8 @@ pub fn run(args: &[String], config: Config) -> Result<()> {
         ("stream", _) => launch(&streaming::STREAMING, "dfs job stream", rest, config, Style::Plain),
         _ if args.iter().any(|word| is_help(word)) => {
             let example = Some(examples::of(&format!("dfs job {command}"))).filter(|example| !example.is_empty());
-            Ok(print!("{}\n\n{}", help(), example.unwrap_or_else(|| examples::of("dfs job"))))
+            print!("{}\n\n{}", help(), example.unwrap_or_else(|| examples::of("dfs job")));
+            Ok(())
         }
         ("run", _) => bail!("job run needs the name of a job first\n{}", help()),
         (command @ ("list" | "status" | "logs" | "kill"), _) => inspect::run(command, rest, &config),

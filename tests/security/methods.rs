@@ -20,10 +20,12 @@ enum Stranger {
     Answered,
 }
 
+type Call = dyn Fn(&RpcClient) -> Result<()>;
+
 struct Row {
     name: &'static str,
     stranger: Stranger,
-    call: Box<dyn Fn(&RpcClient) -> Result<()>>,
+    call: Box<Call>,
 }
 
 fn row<M: Method + 'static>(stranger: Stranger, request: M) -> Row {

@@ -152,7 +152,7 @@ fn move_from_local_keeps_what_it_could_not_store() {
     fs::write(&good, b"good").unwrap();
     fs::write(&bad, b"bad").unwrap();
     cluster.dfs(&["moveFromLocal", "d", "/"]).fails_with("The name is not valid UTF-8");
-    assert_eq!(files_under(&cluster.local()), [bad.clone()]);
+    assert_eq!(files_under(&cluster.local()), std::slice::from_ref(&bad));
     assert_eq!(names(&cluster, "/d"), "/d/good\n");
 
     fs::write(&good, b"good").unwrap();

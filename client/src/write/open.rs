@@ -153,7 +153,7 @@ impl FileSystem {
         let reply = self.call(&request).await?;
         let lease = Lease::new(self, request.src, request.client_name, reply.stat, None);
         let start = match reply.block {
-            Some(last) if !new_block && last.b.num_bytes() < lease.block_size() => Start::Within(last),
+            Some(last) if !new_block && last.b.num_bytes() < lease.block_size() => Start::Within(last.into()),
             last => Start::NewBlock { previous: last.map(|last| last.b) },
         };
         FileWriter::start(lease, start).await

@@ -34,7 +34,7 @@ pub(super) enum Event {
 #[derive(Debug)]
 pub(super) enum Start {
     NewBlock { previous: Option<ExtendedBlock> },
-    Within(LocatedBlock),
+    Within(Box<LocatedBlock>),
 }
 
 /// Serves a writer until it closes the file, something fails, or `dropped` is cancelled.
@@ -108,7 +108,7 @@ impl Streamer<'_> {
                 self.persisted = false;
                 self.pipeline.insert(match &self.start {
                     Start::NewBlock { previous } => Pipeline::create(self.lease, previous.clone()).await?,
-                    Start::Within(block) => Pipeline::append(self.lease, block.clone()).await?,
+                    Start::Within(block) => Pipeline::append(self.lease, (**block).clone()).await?,
                 })
             }
         };

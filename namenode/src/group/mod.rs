@@ -30,12 +30,10 @@ pub fn routes(log: Log, guard: Guard) -> OpenApiRouter {
     routes.with_state(log).merge(lobby::secret_route(guard).into())
 }
 
-/// The body is a list of one, or null from a caller that has no view yet.
-async fn view(
-    State(log): State<Log>,
-    _: FromNode,
-    Json(known): Json<Option<[Option<(u64, u64)>; 1]>>,
-) -> Result<Json<View>> {
+/// The version of the caller's view, in a list of one; or null if it has no view yet.
+type Known = Option<[Option<(u64, u64)>; 1]>;
+
+async fn view(State(log): State<Log>, _: FromNode, Json(known): Json<Known>) -> Result<Json<View>> {
     let mut members = log.members();
     let _ = timeout(group::HOLD, members.wait_for(|members| Some([members.since]) != known)).await.map(drop);
     Ok(Json(View { speaker: log.member(), members: members.borrow().clone() }))

@@ -11,6 +11,9 @@ use super::{Dir, File};
 
 const SECTOR: usize = 512;
 
+/// A change of names: one that goes, and one that comes.
+type Rename = (Option<String>, Option<(String, usize)>);
+
 #[derive(Clone, Default)]
 pub struct SimulatedDir(Arc<Mutex<State>>);
 
@@ -36,8 +39,8 @@ pub struct State {
     files: Vec<Contents>,
     names: Names,
     synced_names: Names,
-    /// Each unsynced change of names: one that goes, and one that comes.
-    renames: Vec<(Option<String>, Option<(String, usize)>)>,
+    /// Those that have not been synced.
+    renames: Vec<Rename>,
     fault: Fault,
     syncs: usize,
     watcher: Option<Watcher>,
