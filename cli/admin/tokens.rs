@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand};
 use dfs_protocol::proto::Token;
 use dfs_protocol::token::{Application, Grant, Issued, Lifetime, ROUTE};
@@ -111,6 +111,9 @@ pub async fn run(remote: &Remote, command: TokenCommand, out: Out<'_>) -> Result
 
 async fn create(remote: &Remote, application: &Application, out: &Path, given: Vec<String>) -> Result<String> {
     ensure!(out.is_file() || !out.exists(), "{} is not a plain file", out.display());
+    if let Some(name) = given.iter().find(|name| name.is_empty() || name.contains(['/', ','])) {
+        bail!("--service takes one HOST:PORT or nameservice, not {name:?}");
+    }
     // The file comes first, so that no token is made which nobody holds. It is private from its creation.
     let cannot_write = || format!("cannot write {}", out.display());
     let draft = tempfile::NamedTempFile::new_in(std::path::absolute(out)?.parent().unwrap_or(out));

@@ -23,6 +23,7 @@ fn a_token_decides_who_calls_until_it_expires_or_is_revoked() {
     assert_eq!(cluster.dfs(&["stat", "%u", "/team/notes"]).text(), "alice\n");
     bob.dfs(&cluster, &["cat", "/team/notes"]).fails_with("Permission denied: user=bob");
     alice.dfs(&cluster, &["token", "create", "root", "--out", "mine"]).fails_with("Superuser privilege");
+    cluster.dfs(&["token", "create", "bob", "--out", "his", "--service", "hdfs://nn:8020"]).fails_with("HOST:PORT");
     let listed = alice.dfs(&cluster, &["token", "list"]).text();
     assert!(listed.contains(&alice.id()) && !listed.contains(&bob.id()), "{listed}");
 
