@@ -53,7 +53,9 @@ impl Peer {
     /// The sender of a request that shows no proof of its own. A browser or a proxy does not speak for its OS user.
     pub(crate) fn sending(self, headers: &HeaderMap) -> Result<Self> {
         browser::refuse_other_sites(headers)?;
-        Ok(browser::relayed(headers).map_or(self.clone(), |cause| Self { standing: Standing::Stranger(cause), ..self }))
+        // A caller from another machine keeps that cause, as no header would let it in.
+        let cause = browser::relayed(headers).filter(|_| !matches!(self.standing, Standing::Stranger(_)));
+        Ok(cause.map_or(self.clone(), |cause| Self { standing: Standing::Stranger(cause), ..self }))
     }
 
     /// The peer, which has proved that it knows the secret.
