@@ -20,7 +20,7 @@ PAGES = {
     "docs/moving-from-hdfs.md": f"""{CLUSTER}dfs cluster --dir old --listen 127.0.0.1:8021 &
         OLD=hdfs://127.0.0.1:8021; dfs mkdir $OLD/data; seq 1000 | dfs put - $OLD/data/events.log""",
     "docs/high-availability.md": "",
-    "docs/shell.md": f"{CLUSTER}mkdir archive bin; seq 9 > archive/a; seq 9 | gzip > access.log.gz",
+    "docs/shell.md": f"{CLUSTER}mkdir archive; seq 9 > archive/a; seq 9 | gzip > access.log.gz",
     "docs/webhdfs.md": f"{CLUSTER}seq 100 > notes.txt; seq 9 > more.txt",
 }
 END = "--- the end of an example ---\n"
