@@ -49,7 +49,11 @@ fn split_generic_options(words: Vec<String>) -> Result<(Vec<String>, Sources)> {
             _ if word.starts_with("-D") && word.contains('=') => define(&word[2..])?,
             "-fs" | "--fs" => given.set("fs.defaultFS", value()?),
             "-conf" | "--conf" => files.push(value()?.into()),
-            "--config" => files.extend(Config::site_files(Path::new(&value()?))),
+            "--config" => {
+                let dir = value()?;
+                anyhow::ensure!(Path::new(&dir).is_dir(), "--config needs a directory, and {dir} is none");
+                files.extend(Config::site_files(Path::new(&dir)));
+            }
             "--" => args.extend([word].into_iter().chain(&mut words)),
             _ => args.push(word),
         }

@@ -63,6 +63,11 @@ fn a_mistyped_command_or_setting_gets_a_suggestion() {
 }
 
 #[test]
+fn a_missing_config_directory_is_refused() {
+    dfs(&["--config", "/no/such/conf", "config"]).run().fails_with("/no/such/conf is none");
+}
+
+#[test]
 fn config_names_the_source_of_each_value_and_hides_credentials() {
     let dir = tempfile::tempdir().unwrap();
     let site = dir.path().join("core-site.xml");
