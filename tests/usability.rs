@@ -68,6 +68,11 @@ fn a_missing_config_directory_is_refused() {
 }
 
 #[test]
+fn config_suggests_a_mistyped_key() {
+    dfs(&["config", "dfs.replicaton"]).run().fails_with("did you mean dfs.replication?");
+}
+
+#[test]
 fn config_names_the_source_of_each_value_and_hides_credentials() {
     let dir = tempfile::tempdir().unwrap();
     let site = dir.path().join("core-site.xml");

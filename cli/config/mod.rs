@@ -76,7 +76,9 @@ pub fn describe(ConfigArgs { filter, json }: ConfigArgs, config: &Config, source
         return Ok(serde_json::to_string_pretty(&rows)? + "\n");
     }
     if rows.is_empty() {
-        bail!("no setting has {wanted:?} in its key");
+        let meant = closest(wanted, catalog::settings().map(|setting| setting.key));
+        let hint = meant.map(|key| format!("; did you mean {key}?")).unwrap_or_default();
+        bail!("no setting has {wanted:?} in its key{hint}");
     }
     let (mut text, width) = (String::new(), rows.iter().map(|row| row.key.len()).max().unwrap_or(0));
     for section in rows.chunk_by(|a, b| a.section == b.section) {
