@@ -21,8 +21,10 @@ const TOP_WORDS: usize = 10;
 const BLOCKS_SHOWN: usize = 20;
 
 /// The text that is counted when no file is named. It is built in, so the demo runs outside the checkout too.
-const OWN_DOCS: [(&str, &str); 2] =
-    [("README.md", include_str!("../README.md")), ("architecture.md", include_str!("../docs/architecture.md"))];
+const OWN_DOCS: [(&str, &str); 2] = [
+    ("first-steps.md", include_str!("../docs/first-steps.md")),
+    ("architecture.md", include_str!("../docs/architecture.md")),
+];
 
 #[derive(Args)]
 pub struct DemoArgs {

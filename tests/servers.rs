@@ -24,7 +24,7 @@ fn demo_counts_words_on_three_replicas_and_leaves_nothing() {
 
 #[test]
 fn demo_has_text_of_its_own() {
-    assert!(dfs(&["demo"]).current_dir("/").run().text().contains("/demo/input/README.md"));
+    assert!(dfs(&["demo"]).current_dir("/").run().text().contains("/demo/input/first-steps.md"));
 }
 
 #[test]

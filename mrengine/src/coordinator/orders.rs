@@ -5,9 +5,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use dfs_protocol::{Config, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::scheduler::{Node, PoolId, WorkerId};
@@ -16,11 +14,6 @@ use crate::{AttemptId, JobArgs, JobId, Report, Snapshot, TaskSpec};
 
 pub(crate) const POLL_ROUTE: &str = "/internal/workers/poll";
 pub(crate) const NEWS_ROUTE: &str = "/internal/workers/news";
-
-/// The silence after which a worker and its coordinator give each other up.
-pub(crate) fn dead_after(config: &Config) -> Result<Duration> {
-    config.duration("dfs.namenode.dead-after", Duration::from_secs(30), Duration::from_secs(1))
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Poll {

@@ -17,7 +17,7 @@ use super::live_job::Stage;
 use super::metrics::Finished;
 use super::records::{Record, Records};
 use super::timeline::{AttemptState, Span};
-use super::{idempotency, orders, shipped};
+use super::{idempotency, shipped};
 use crate::{AttemptLog, JobId, JobStatus};
 
 /// How often to look for dead workers, hung tasks and stragglers. Nothing else waits for it.
@@ -35,7 +35,7 @@ impl Settings {
     pub fn new(config: &Config) -> Result<Self> {
         let week = Duration::from_hours(7 * 24);
         Ok(Self {
-            dead_after: orders::dead_after(config)?,
+            dead_after: dfs_protocol::reports::dead_after(config)?,
             history_age: config.duration("mapreduce.jobhistory.max-age-ms", week, Duration::from_millis(1))?,
             job_defaults: config.iter().filter(|(key, _)| key.starts_with("mapreduce.")).collect(),
         })

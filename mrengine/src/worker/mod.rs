@@ -27,7 +27,6 @@ pub use self::child::run_if_task;
 use self::hosted_job::{HostedJob, remove_tree};
 use crate::JobId;
 use crate::coordinator::link::Link;
-use crate::coordinator::orders;
 use crate::scheduler::{Node, PoolId};
 
 /// How long a worker that stops waits for its tasks' processes and files to go.
@@ -120,7 +119,7 @@ impl Worker {
             all_are_trusted: config.flag(confine::TRUSTED, false)?,
             coordinator: Link::new(&fs),
             fs,
-            dead_after: orders::dead_after(&config)?,
+            dead_after: dfs_protocol::reports::dead_after(&config)?,
             jobs: Mutex::default(),
             hosting: TaskTracker::new(),
             registered: watch::Sender::new(false),

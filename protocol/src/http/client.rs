@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::rpc::Credentials;
 use crate::trust::node_proof::{self, Proof};
 use crate::trust::socket_owner;
-use crate::{Guard, Result, Tls};
+use crate::{Error, ErrorKind, Guard, Result, Tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -114,14 +114,16 @@ async fn send_as_node<F: Future<Output = Result<Response>>>(
     }
     let response = send(RequestBuilder::from_parts(connections, request)).await?;
     let has_receipt = receipt.is_some() && response.headers().get(node_proof::HEADER) == receipt.as_ref();
-    match has_receipt || !guard.secret_was_given() && is_from_own_user(&response) {
+    match has_receipt || !guard.secret_was_given() && is_from_own_user(&response)? {
         true => Ok(response),
         false => Err(node_proof::other_secret().context(response.url().authority())),
     }
 }
 
-fn is_from_own_user(response: &Response) -> bool {
+/// A server that has closed its end has no owner to look up, which says nothing against it: the call can be repeated.
+fn is_from_own_user(response: &Response) -> Result<bool> {
     let ends = response.extensions().get::<HttpInfo>().filter(|ends| ends.remote_addr().ip().is_loopback());
-    let owner = ends.and_then(|ends| socket_owner(ends.remote_addr(), ends.local_addr()).ok()?);
-    owner == Some(uzers::get_effective_uid())
+    let Some((theirs, ours)) = ends.map(|ends| (ends.remote_addr(), ends.local_addr())) else { return Ok(false) };
+    let gone = || Error::new(ErrorKind::Disconnected, format!("{theirs} hung up before it could be identified"));
+    Ok(socket_owner(theirs, ours)?.ok_or_else(gone)? == uzers::get_effective_uid())
 }
