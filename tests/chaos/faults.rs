@@ -175,11 +175,15 @@ impl Victims {
         self.wait_until_whole(fs);
         drop(held);
         std::thread::sleep(Duration::from_millis(self.rng.u64(..100)));
+        let (url, advertised) = (self.url(), &self.to_datanode[server].address);
         let server = &mut self.servers[server];
         server.kill();
         // Its tasks may still be writing scratch files as they die.
         wait_until("a directory to go", || std::fs::remove_dir_all(&server.dir).is_ok());
+        // A dead writer's block that no other node has yet is kept waiting for this one, until an operator gives it up.
+        dfs(&["admin", "forget", advertised]).env("DFS_URL", url).run();
         server.spawn();
+        drop(gate.operations.write().unwrap());
     }
 
     fn server_at(&self, advertised: &str) -> usize {

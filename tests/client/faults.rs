@@ -68,6 +68,18 @@ fn a_spare_node_joins_the_pipeline_with_all_that_was_flushed() {
 }
 
 #[test]
+fn nodes_that_failed_lately_are_used_again_rather_than_leave_a_block_one_replica() {
+    let mut cluster = small_blocks(3);
+    let fs = connect(&cluster, &[]);
+    let writer = flushed(&fs, "/before", b"x");
+    cluster.datanodes[1..].iter_mut().for_each(|node| node.kill());
+    writer.close().unwrap();
+    cluster.datanodes[1..].iter_mut().for_each(|node| node.start());
+    let _open = flushed(&fs, "/after", b"x");
+    assert_eq!(holders(&fs, "/after").len(), 3);
+}
+
+#[test]
 fn closes_and_appends_go_on_while_one_node_is_left_and_then_fail() {
     let mut cluster = small_blocks(3);
     let (fs, data) = (connect(&cluster, &[]), random_bytes(2, 5000));

@@ -131,11 +131,15 @@ impl<'a> Pipeline<'a> {
             if let Some(cause) = cause.take_if(|_| self.failed.len() >= MAX_FAILED_NODES) {
                 return Err(self.give_up(cause));
             }
-            // Nodes that failed other blocks are avoided only if that leaves any.
+            // Nodes that failed other blocks are avoided only if that leaves enough: they may well be back.
             let avoided = self.avoided();
             let is_choosy = avoided.len() > self.failed.len();
             let block = match self.lease.add_block(previous.clone(), avoided).await {
                 Err(error) if is_choosy && error.kind() == dfs_protocol::ErrorKind::Io => {
+                    self.lease.add_block(previous.clone(), self.failed.clone()).await
+                }
+                Ok(block) if is_choosy && self.is_weak(&block) => {
+                    self.lease.abandon_block(block.b).await?;
                     self.lease.add_block(previous.clone(), self.failed.clone()).await
                 }
                 outcome => outcome,
@@ -160,7 +164,7 @@ impl<'a> Pipeline<'a> {
                 return Err(self.give_up(cause));
             }
             // Hadoop's rule. Otherwise the block is topped up once it is closed, which delays no writer.
-            if stage != Stage::CloseRecovery && (self.is_flushed || self.block.locs.len() <= self.wanted() / 2) {
+            if stage != Stage::CloseRecovery && (self.is_flushed || self.is_weak(&self.block)) {
                 self.top_up().await;
             }
             match self.restamp(stage).await? {
@@ -231,6 +235,11 @@ impl<'a> Pipeline<'a> {
         self.lease.status.block_replication() as usize
     }
 
+    /// Whether it has at most half of the nodes that the file asks for.
+    fn is_weak(&self, block: &LocatedBlock) -> bool {
+        block.locs.len() <= self.wanted() / 2
+    }
+
     /// Brings the pipeline up to strength, as far as spare nodes allow.
     async fn top_up(&mut self) {
         for left in self.block.locs.len()..self.wanted() {
@@ -242,7 +251,8 @@ impl<'a> Pipeline<'a> {
 
     /// Adds a spare node to the pipeline, once it has a copy of what has been acknowledged.
     async fn recruit(&mut self) -> Result<()> {
-        let mut larger = self.lease.add_node(&self.block, self.avoided()).await?;
+        let avoided = if self.is_weak(&self.block) { self.failed.clone() } else { self.avoided() };
+        let mut larger = self.lease.add_node(&self.block, avoided).await?;
         larger.b = self.block.b.clone();
         let is_new = |node: &DatanodeInfo| self.block.locs.iter().all(|old| old.id != node.id);
         let mut spare = larger.clone();
