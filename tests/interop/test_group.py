@@ -1,17 +1,22 @@
 """Stock clients on a group of three namenodes, set up by `dfs admin client-config`, while its leaders are killed."""
 
 import base64
+import multiprocessing
+import os
 import random
+import signal
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from hdfs_native import Client
 
 from rig.clusters import DfsGroup
-from rig.java import SOURCES, java
+from rig.java import SHORT_LIVED, SOURCES, java
 from rig.process import Server
+from rig.spark import spark_session
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +77,20 @@ def test_hdfs_native_finds_the_next_leader(group: DfsGroup) -> None:
     client.rename("/native/before", "/native/after")
     assert [status.path for status in client.list_status("/native")] == ["/native/after"]
     group.start_namenode(leader)
+
+
+def append_across_a_kill(table: str, settings: dict[str, str], leader_pid: int, scratch: Path) -> int:
+    options = [*SHORT_LIVED, *(f"-Dspark.hadoop.{key}={value}" for key, value in settings.items())]
+    with spark_session(scratch, " ".join(options)) as spark:
+        spark.range(1000).write.parquet(table)
+        os.kill(leader_pid, signal.SIGKILL)
+        spark.range(1000, 3000).write.mode("append").parquet(table)
+        return spark.read.parquet(table).distinct().count()
+
+
+def test_spark_goes_on_under_the_next_leader(group: DfsGroup, tmp_path: Path) -> None:
+    _, leader = group.standing()
+    arguments = (f"{group.url}/table", settings_of(group), group.namenodes[leader].process.pid, tmp_path)
+    # PySpark hangs in a process that has used hdfs-native.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as driver:
+        assert driver.submit(append_across_a_kill, *arguments).result() == 3000
