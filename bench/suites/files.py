@@ -27,6 +27,7 @@ class Copy:
     source: Path
     remote: str
     target: Path
+    block_size: int
 
 
 # An upload and a download, ready to be timed.
@@ -35,12 +36,14 @@ Tool = Callable[[Copy], UpAndDown]
 
 
 def our_shell(copy: Copy) -> UpAndDown:
-    dfs = copy.cluster.dfs
-    return lambda: dfs("put", copy.source, copy.remote), lambda: dfs("get", copy.remote, copy.target)
+    dfs, blocks = copy.cluster.dfs, f"-Ddfs.blocksize={copy.block_size}"
+    return lambda: dfs("put", blocks, copy.source, copy.remote), lambda: dfs("get", copy.remote, copy.target)
 
 
 def hadoop_shell(copy: Copy) -> UpAndDown:
-    shell = java("org.apache.hadoop.fs.FsShell", "-fs", copy.cluster.url, flags=())
+    shell = java(
+        "org.apache.hadoop.fs.FsShell", "-fs", copy.cluster.url, f"-Ddfs.blocksize={copy.block_size}", flags=()
+    )
     return (
         lambda: run([*shell, "-put", "-t", PARALLEL, copy.source, copy.remote]),
         lambda: run([*shell, "-get", "-t", PARALLEL, copy.remote, copy.target]),
@@ -56,7 +59,10 @@ def curl(copy: Copy) -> UpAndDown:
         names = [file.name for file in copy.source.iterdir()]
         return "".join(f'url = "{url.format(name)}"\n{option} = "{local / name}"\n' for name in names).encode()
 
-    up, down = transfers("CREATE", "upload-file", copy.source), transfers("OPEN", "output", copy.target)
+    up, down = (
+        transfers(f"CREATE&blocksize={copy.block_size}", "upload-file", copy.source),
+        transfers("OPEN", "output", copy.target),
+    )
     return lambda: run(command, stdin=up), lambda: run(command, stdin=down)
 
 
@@ -66,11 +72,12 @@ class Files:
 
     folder: Path
     amount: int
+    block_size: int = 128 * MIB
 
 
 def round_trip(bench: Bench, cluster: Cluster, tool: Tool, files: Files, runs: int) -> list[float]:
     """Seconds for each unit, up and down. What comes back must be what went up."""
-    copy = Copy(cluster, files.folder, f"/copy-{uuid.uuid4()}", bench.folder() / "target")
+    copy = Copy(cluster, files.folder, f"/copy-{uuid.uuid4()}", bench.folder() / "target", files.block_size)
     upload, download = tool(copy)
 
     def clear() -> None:
@@ -96,7 +103,8 @@ def small_files(bench: Bench, count: int) -> Files:
     with bench.input("noise", bench.scale.large_file).open("rb") as noise:
         for n in range(count):
             (folder / f"{n:05}").write_bytes(noise.read(SMALL))
-    return Files(folder, count)
+    # HDFS sets aside a whole block for each new file for a while, and with large blocks soon calls its disk full.
+    return Files(folder, count, MIB)
 
 
 def compare(bench: Bench, caption: str, files: Files, files_on_hdfs: Files, runs: int) -> Table:
