@@ -35,6 +35,11 @@ def duration(seconds: float | None) -> str:
     return figure(seconds, " s")
 
 
+def within(seconds: float, aim: float) -> str:
+    """A time that is not under `aim` is in bold and says so."""
+    return duration(seconds) if seconds < aim else f"**{duration(seconds)}, late**"
+
+
 def rate(amount: float, seconds: float | None) -> str:
     return figure(amount / seconds if seconds else None)
 

@@ -10,7 +10,7 @@ from bench import engines, machine, outputs
 from bench.context import Bench
 from bench.engines import Engine, Trial
 from bench.measure import MIB, largest_child, median_seconds, peak_memory, seconds, wait_until_idle
-from bench.report import ABSENT, Table, duration, figure, rate, size, speedup
+from bench.report import ABSENT, Table, duration, figure, rate, size, speedup, within
 from bench.workloads import SORT_LINES, WORDCOUNT
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs, Hdfs
@@ -122,7 +122,7 @@ def short_commands(bench: Bench, cluster: Cluster) -> Table:
         theirs = [start_up(bench, Hdfs), median_seconds(lambda: cluster.hadoop_fs("-ls", "/"), runs), job["Hadoop"]]
     aims = {"a new cluster of three datanodes, until ready": 0.5, "`ls /`": 0.02, "WordCount of 1 KiB": 0.15}
     rows = [
-        [name, duration(a) if a <= aim else f"**{duration(a)}, late**", duration(aim), duration(b), speedup(a, b)]
+        [name, within(a, aim), duration(aim), duration(b), speedup(a, b)]
         for (name, aim), a, b in zip(aims.items(), ours, theirs, strict=True)
     ]
     return Table(

@@ -9,7 +9,7 @@ from functools import partial
 
 from bench.context import Bench
 from bench.measure import MIB, seconds
-from bench.report import Table, duration
+from bench.report import Table, within
 from rig.cache import DFS_BIN
 from rig.clusters import DfsNodes
 from rig.java import SOURCES, java
@@ -83,7 +83,7 @@ def tables(bench: Bench) -> Iterator[Table]:
         for victim in range(bench.scale.runs):
             with DfsNodes(bench.folder(), datanodes=datanodes) as cluster:
                 times.append(stall(bench, cluster, victim % 3))
-        return duration(max(times)) if max(times) < 2 else f"**{duration(max(times))}, late**"
+        return within(max(times), 2)
 
     writers = {"`dfs put`": our_stall, "Hadoop's client": java_stall}
     rows = [[name, worst(stall, 3), worst(stall, 4)] for name, stall in writers.items()]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from bench.context import Bench
-from bench.report import Table, duration, rate
+from bench.report import Table, duration, rate, within
 from rig.cache import EXAMPLES
 from rig.clusters import DfsGroup, DfsNodes
 from rig.process import Server
@@ -71,5 +71,5 @@ def tables(bench: Bench) -> Iterator[Table]:
         rows = []
         for name, (ending, aim) in ENDINGS.items():
             worst = max(stall(group, clients[1], ending) for _ in range(runs))
-            rows.append([name, duration(worst) if worst <= aim else f"**{duration(worst)}, late**", duration(aim)])
+            rows.append([name, within(worst, aim), duration(aim)])
         yield Table("**A write's stall** when the leader ends.", ["ending", f"worst of {runs}", "aim"], rows)

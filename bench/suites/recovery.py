@@ -9,15 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from bench.client_load import our_client
 from bench.context import Bench
 from bench.measure import MIB, peak_memory, seconds, wait_until_idle
-from bench.report import Table, duration, figure, rate, size
+from bench.report import Table, duration, figure, rate, size, within
 from bench.suites.faults import wait_until
 from rig.cache import DFS_BIN
 from rig.clusters import DfsNodes
 from rig.process import Server, run
-
-
-def within(taken: float, aim: float) -> str:
-    return duration(taken) if taken <= aim else f"**{duration(taken)}, late**"
 
 
 def repair(bench: Bench) -> Table:
