@@ -9,16 +9,25 @@ from pathlib import Path
 import duckdb
 from pyspark.sql.functions import concat_ws
 
-from bench import outputs
+from bench import inputs, outputs
 from bench.context import Bench
-from bench.measure import median_seconds, wait_until_idle
+from bench.measure import MIB, median_seconds, wait_until_idle
 from bench.workloads import Workload
 from rig.cache import DFS_BIN, EXAMPLES, ROOT
 from rig.clusters import Cluster, definitions
-from rig.java import java, local_runner
+from rig.java import THROUGHPUT, java, local_runner
 from rig.process import run
 
 CORES = len(os.sched_getaffinity(0))
+# Seconds that one job may take.
+PATIENCE = 4 * 3600
+SPARK_WARM_UP_BYTES = 100_000_000
+
+
+def expand(command: Sequence[str], source: object, output: object, local: bool = False) -> list[str]:
+    values = {"{dfs}": DFS_BIN, "{input}": source, "{output}": output, "{local}": "--local" if local else ""}
+    words = (str(values.get(word, word)).replace("{examples}", str(EXAMPLES)) for word in command)
+    return [word for word in words if word]
 
 
 @dataclass(frozen=True)
@@ -29,20 +38,21 @@ class Trial:
     cluster: Cluster
     workload: Workload
     input: Path | int
+    # For an input that is slow to store and to work on: one replica of it, and one run.
+    sparing: bool = False
 
-    def expand(self, command: Sequence[str], source: object, output: object, local: bool = False) -> list[str]:
-        values = {"{dfs}": DFS_BIN, "{input}": source, "{output}": output, "{local}": "--local" if local else ""}
-        words = (str(values.get(word, word)).replace("{examples}", str(EXAMPLES)) for word in command)
-        return [word for word in words if word]
+    @property
+    def file_size(self) -> int:
+        """0 for a folder or a number of rows."""
+        return self.input.stat().st_size if isinstance(self.input, Path) and self.input.is_file() else 0
 
-    def stored(self) -> list[str]:
-        """Puts the input on the cluster, and returns the command that runs the job there, into `/job/output`."""
-        self.cluster.dfs("rm", "-r", "-f", "/job")
-        self.cluster.dfs("mkdir", "/job")
-        if isinstance(self.input, int):
-            return self.expand(self.workload.command, self.input, "/job/output")
-        self.cluster.dfs("put", self.input, "/job/input")
-        return self.expand(self.workload.command, "/job/input", "/job/output")
+    @property
+    def is_tiny(self) -> bool:
+        return 0 < self.file_size < MIB // 16
+
+    @property
+    def runs(self) -> int:
+        return 1 if self.sparing else self.bench.scale.runs * (7 if self.is_tiny else 1)
 
     def compare(self, engines: dict[str, "Engine"], keep: Path | None = None) -> dict[str, float]:
         """Each engine's seconds, provided that all outputs agree. `keep` gets the first one's output."""
@@ -74,39 +84,50 @@ def _locally(action: Callable[[], object], output: Path, runs: int, create: bool
 
 
 def dfs_cluster(trial: Trial, output: Path) -> float:
-    cluster, command = trial.cluster, trial.stored()
+    cluster, source = trial.cluster, str(trial.input)
+    if isinstance(trial.input, Path):
+        source = "/input"
+        put = [DFS_BIN, "put", f"-Ddfs.replication={1 if trial.sparing else 3}", trial.input, source]
+        run([str(word) for word in put], env=cluster.env(), timeout=PATIENCE)
+    command = expand(trial.workload.command, source, "/output")
 
-    def reset() -> None:
-        cluster.dfs("rm", "-r", "-f", "/job/output")
+    def remove(*paths: str) -> None:
+        cluster.dfs("rm", "-r", "-f", *paths)
         wait_until_idle(cluster.servers[0])
 
-    taken = median_seconds(lambda: run(command, env=cluster.env()), trial.bench.scale.runs, reset)
-    cluster.dfs("get", "/job/output", output)
+    try:
+        taken = median_seconds(
+            lambda: run(command, env=cluster.env(), timeout=PATIENCE), trial.runs, lambda: remove("/output")
+        )
+        cluster.dfs("get", "/output", output)
+    finally:
+        remove("/input", "/output")
     return taken
 
 
 def dfs_local(trial: Trial, output: Path) -> float:
-    command = trial.expand(trial.workload.command, trial.input, output, local=True)
-    return _locally(lambda: run(command), output, trial.bench.scale.runs)
+    command = expand(trial.workload.command, trial.input, output, local=True)
+    return _locally(lambda: run(command, timeout=PATIENCE), output, trial.runs)
 
 
 def hadoop(trial: Trial, output: Path) -> float | None:
     if not trial.workload.hadoop:
         return None
     scratch = output.parent
-    size = trial.input.stat().st_size if isinstance(trial.input, Path) else 0
     settings = {
         **local_runner(scratch),
         "mapreduce.local.map.tasks.maximum": str(CORES),
         "mapreduce.local.reduce.tasks.maximum": str(CORES),
         # A map for each core, not one for each 32 MiB: fewer runs to merge.
-        "mapreduce.input.fileinputformat.split.minsize": str(max(size // CORES + 1, 32 << 20)),
+        "mapreduce.input.fileinputformat.split.minsize": str(max(trial.file_size // CORES + 1, 32 << 20)),
         "mapreduce.job.maps": str(CORES),
+        # The same budget as dfs's default.
+        "mapreduce.task.io.sort.mb": "256",
     }
-    main, *args = trial.expand(trial.workload.hadoop, trial.input, output)
+    main, *args = expand(trial.workload.hadoop, trial.input, output)
     sources = [ROOT / "bench/java/jobs"]
-    command = java(main, *definitions(settings), *args, sources=sources, flags=["-Xmx2g"])
-    return _locally(lambda: run(command, cwd=scratch), output, runs=1)
+    command = java(main, *definitions(settings), *args, sources=sources, flags=[*THROUGHPUT, "-Xmx2g"])
+    return _locally(lambda: run(command, cwd=scratch, timeout=PATIENCE), output, runs=1)
 
 
 def spark(trial: Trial, output: Path) -> float | None:
@@ -115,17 +136,17 @@ def spark(trial: Trial, output: Path) -> float | None:
         return None
     session = trial.bench.spark
 
-    def query() -> None:
+    def query(source: Path | int) -> None:
         if workload.columns:
-            table = session.read.csv(str(trial.input), workload.columns, sep="\t")
+            table = session.read.csv(str(source), workload.columns, sep="\t")
         else:
-            table = session.read.text(str(trial.input)).toDF("line")
+            table = session.read.text(str(source)).toDF("line")
         table.createOrReplaceTempView("input")
         result = session.sql(workload.spark)
         result.select(concat_ws("\t", *result.columns)).write.text(str(output))
 
-    query()  # To warm it.
-    return _locally(query, output, runs=1)
+    query(inputs.local(workload.input, SPARK_WARM_UP_BYTES) if trial.file_size > SPARK_WARM_UP_BYTES else trial.input)
+    return _locally(lambda: query(trial.input), output, trial.runs if trial.is_tiny else 1)
 
 
 def duck(trial: Trial, output: Path) -> float | None:
@@ -133,19 +154,20 @@ def duck(trial: Trial, output: Path) -> float | None:
     if not workload.duckdb:
         return None
     columns = dict(column.split() for column in (workload.columns or "line STRING").split(", "))
+    source = trial.input if trial.file_size else f"{trial.input}/*"
     plain = "delim '\t', quote '', header false"
 
     def query() -> None:
-        with duckdb.connect() as database:
+        with duckdb.connect(config={"temp_directory": str(output.parent / "spill")}) as database:
             options = f"columns = {columns}, delim = '\t', quote = '', header = false, auto_detect = false"
-            database.execute(f"CREATE VIEW input AS FROM read_csv('{trial.input}', {options})")
+            database.execute(f"CREATE VIEW input AS FROM read_csv('{source}', {options})")
             database.execute(f"COPY ({workload.duckdb}) TO '{output}/part' (format csv, {plain})")
 
-    return _locally(query, output, trial.bench.scale.runs, create=True)
+    return _locally(query, output, trial.runs, create=True)
 
 
 def pipe(trial: Trial, output: Path) -> float | None:
     if not trial.workload.pipe:
         return None
     command = ["bash", "-o", "pipefail", "-c", f'<"$0" {trial.workload.pipe} >"$1"', str(trial.input), f"{output}/part"]
-    return _locally(lambda: run(command), output, trial.bench.scale.runs, create=True)
+    return _locally(lambda: run(command, timeout=PATIENCE), output, trial.runs, create=True)

@@ -1,13 +1,17 @@
 """Tables of results, and their place in docs/performance.md."""
 
 import datetime
+import re
 from dataclasses import dataclass
 
 from bench import machine
-from bench.measure import GIB, MIB
+from bench.measure import GIB, MIB, Footprint
 from rig.cache import ROOT
 
 ABSENT = "-"
+PAGE = ROOT / "docs/performance.md"
+DECIMAL_UNITS = {"GB": 10**9, "MB": 10**6, "KB": 1000}
+BINARY_UNITS = {"GiB": GIB, "MiB": MIB, "KiB": 1024}
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,33 @@ def rate(amount: float, seconds: float | None) -> str:
     return figure(amount / seconds if seconds else None)
 
 
-def speedup(ours: float | None, theirs: float | None, aim: float = 1) -> str:
-    """From two times. Above 1, dfs is the faster. A loss, or a ratio below `aim`, is in bold and says so."""
+def time_and_memory(footprint: Footprint | None) -> str:
+    return f"{duration(footprint.seconds)}, {figure(footprint.peak_memory / MIB)} MiB" if footprint else "failed"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 5 else 2}f}x"
+
+
+def speedup(ours: float | None, theirs: float | None) -> str:
+    """From two times. Above 1, dfs is the faster. A loss is in bold and says so."""
     if not ours or not theirs:
         return ABSENT
-    ratio = theirs / ours
-    text = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1.95 else 2}f}x"
-    if ratio >= aim:
-        return text
-    return f"**{text}, slower**" if aim == 1 else f"**{text}, {'slower; ' if ratio < 1 else ''}aim {aim:.2g}x**"
+    return times(theirs / ours) if theirs >= ours else f"**{times(theirs / ours)}, slower**"
 
 
 def size(length: int) -> str:
-    name, unit = next((name, unit) for name, unit in (("GiB", GIB), ("MiB", MIB), ("KiB", 1024)) if length >= unit)
-    return f"{length / unit:.3g} {name}"
+    units = DECIMAL_UNITS if length % 1000 == 0 else BINARY_UNITS
+    name = next(name for name, unit in units.items() if length >= unit)
+    return f"{length / units[name]:.3g} {name}"
+
+
+def parse_size(text: str) -> int:
+    """`5GB` or `200MiB`, in bytes."""
+    found = re.fullmatch(r"([1-9]\d*) ?([GM]i?B)", text)
+    if not found:
+        raise ValueError(text)
+    return int(found[1]) * (DECIMAL_UNITS | BINARY_UNITS)[found[2]]
 
 
 def section(suite: str, tables: list[Table], failures: list[str]) -> str:
@@ -68,7 +85,6 @@ def section(suite: str, tables: list[Table], failures: list[str]) -> str:
 
 def publish(suite: str, text: str) -> None:
     """Replaces what stands between the suite's two markers."""
-    page = ROOT / "docs/performance.md"
     start, end = f"<!-- bench/run {suite} -->\n", "<!-- end -->"
-    before, rest = page.read_text().split(start)
-    page.write_text(f"{before}{start}{text}{rest[rest.index(end) :]}")
+    before, rest = PAGE.read_text().split(start)
+    PAGE.write_text(f"{before}{start}{text}{rest[rest.index(end) :]}")

@@ -1,9 +1,10 @@
 """Each job of the benchmark, as every engine spells it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 HADOOP_EXAMPLES = "org.apache.hadoop.examples"
 TERASORT = f"{HADOOP_EXAMPLES}.terasort"
+ROW = 100
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,11 @@ class Workload:
     pipe: str = ""
     # Whether every engine gives its lines in the same order.
     ordered: bool = True
-    # How many times as fast as each engine dfs should be.
-    aims: dict[str, float] = field(default_factory=lambda: {"Hadoop": 5, "warm Spark": 2})
+    # Whether its output is as long as its input.
+    writes_all: bool = False
+
+    def stored_once(self) -> "Workload":
+        return replace(self, command=(*self.command, "-D", "dfs.replication=1"))
 
 
 def built_in(name: str, *more: str) -> tuple[str, ...]:
@@ -64,24 +68,14 @@ WORDCOUNT = Workload(
     duckdb=COUNT_WORDS.format("unnest(string_split(line, ' '))"),
     spark=COUNT_WORDS.format("explode(split(line, ' '))"),
 )
-SORT_LINES = Workload("sort", "lines", built_in("sort"), on_hadoop("SortLines"), duckdb=SORT, spark=SORT, pipe=GNU_SORT)
+SORT_LINES = Workload(
+    "sort", "lines", built_in("sort"), on_hadoop("SortLines"), duckdb=SORT, spark=SORT, pipe=GNU_SORT, writes_all=True
+)
 
-# An input is a kind of `Inputs.java`, "rows" for a number of 100-byte rows, or the name of the job that makes it.
+# An input is a kind of `Records.java`, "rows" for a number of 100-byte rows, or the name of the job that makes it.
+# Jobs with the same input are neighbours, so that it is made once and soon deleted.
 WORKLOADS = [
     WORDCOUNT,
-    Workload(
-        "secondarysort",
-        "pairs",
-        built_in("secondarysort"),
-        on_hadoop("SecondarySort"),
-        PAIRS,
-        duckdb=SECONDARY_SORT,
-        spark=SECONDARY_SORT,
-        ordered=False,
-    ),
-    Workload("flow", "calls", built_in("flow"), on_hadoop("Flow"), CALLS, duckdb=FLOW, spark=FLOW),
-    Workload("weblog", "views", built_in("weblog"), on_hadoop("Weblog"), VIEWS, duckdb=WEBLOG, spark=WEBLOG),
-    SORT_LINES,
     Workload(
         "grep",
         "text",
@@ -91,10 +85,19 @@ WORKLOADS = [
         spark=GREP.format(f"explode(regexp_extract_all(line, '{PATTERN}', 0))"),
         ordered=False,
     ),
-    Workload("teragen", "rows", built_in("teragen"), on_hadoop(f"{TERASORT}.TeraGen")),
-    Workload("terasort", "teragen", built_in("terasort"), on_hadoop(f"{TERASORT}.TeraSort")),
-    Workload("teravalidate", "terasort", built_in("teravalidate"), on_hadoop(f"{TERASORT}.TeraValidate")),
-    Workload("distcp", "teragen", built_in("distcp"), on_hadoop("org.apache.hadoop.tools.DistCp")),
+    Workload(
+        "secondarysort",
+        "pairs",
+        built_in("secondarysort"),
+        on_hadoop("SecondarySort"),
+        PAIRS,
+        duckdb=SECONDARY_SORT,
+        spark=SECONDARY_SORT,
+        ordered=False,
+        writes_all=True,
+    ),
+    Workload("weblog", "views", built_in("weblog"), on_hadoop("Weblog"), VIEWS, duckdb=WEBLOG, spark=WEBLOG),
+    Workload("flow", "calls", built_in("flow"), on_hadoop("Flow"), CALLS, duckdb=FLOW, spark=FLOW),
     Workload(
         "uploads",
         "calls",
@@ -110,6 +113,11 @@ WORKLOADS = [
         ("{dfs}", "job", "stream", "{local}", *STREAM),
         ("org.apache.hadoop.streaming.HadoopStreaming", *STREAM),
         pipe=f"{PHONE_AND_UPLOAD} | {GNU_SORT} | {SUM_BY_KEY}",
-        aims={"Unix pipe": 1 / 1.5},
     ),
+    SORT_LINES,
+    Workload("teragen", "rows", built_in("teragen"), on_hadoop(f"{TERASORT}.TeraGen"), writes_all=True),
+    Workload("distcp", "teragen", built_in("distcp"), on_hadoop("org.apache.hadoop.tools.DistCp"), writes_all=True),
+    Workload("terasort", "teragen", built_in("terasort"), on_hadoop(f"{TERASORT}.TeraSort"), writes_all=True),
+    Workload("teravalidate", "terasort", built_in("teravalidate"), on_hadoop(f"{TERASORT}.TeraValidate")),
 ]
+BY_NAME = {workload.name: workload for workload in WORKLOADS}

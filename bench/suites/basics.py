@@ -1,130 +1,104 @@
-"""What a new user meets first: WordCount, a sort, a large file, start-up, and memory."""
+"""What a new user meets first: WordCount, a sort, a large file, short commands, and an idle cluster."""
 
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from bench import engines, machine, outputs
+from bench import engines, inputs, outputs
 from bench.context import Bench
 from bench.engines import Engine, Trial
-from bench.measure import MIB, largest_child, median_seconds, peak_memory, seconds, wait_until_idle
-from bench.report import ABSENT, Table, duration, figure, rate, size, speedup, within
-from bench.workloads import SORT_LINES, WORDCOUNT
+from bench.measure import MIB, median_seconds, resident_memory, wait_until_idle
+from bench.report import ABSENT, Table, duration, rate, size, speedup
+from bench.scores import Score
+from bench.workloads import SORT_LINES, WORDCOUNT, Workload
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs, Hdfs
-from rig.process import environment, run
+from rig.process import environment
+
+OURS: dict[str, Engine] = {"dfs": engines.dfs_cluster, "dfs `--local`": engines.dfs_local}
+PEERS: dict[str, Engine] = {
+    "DuckDB": engines.duck,
+    "GNU sort": engines.pipe,
+    "warm Spark": engines.spark,
+    "Hadoop": engines.hadoop,
+}
 
 
-def tables(bench: Bench) -> Iterator[Table]:
+def tables(bench: Bench) -> Iterator[Table | Score]:
     with Dfs(bench.folder()) as cluster:
-        server = cluster.servers[0].process.pid
-        memory = [["`dfs cluster`, just started", figure(peak_memory(server) / MIB)]]
+        with bench.surviving("jobs"):
+            yield from jobs(bench, cluster)
         with bench.surviving("large file"):
             yield large_file(bench, cluster)
-            memory.append(
-                [f"after `put` and `cat` of {size(bench.scale.large_file)}", figure(peak_memory(server) / MIB)]
-            )
-        with bench.surviving("short commands"):
-            yield short_commands(bench, cluster)
-        with bench.surviving("wordcount"):
-            yield wordcount(bench, cluster)
-        with bench.surviving("sort"):
-            yield sort(bench, cluster)
-        for workload, length in ((WORDCOUNT, bench.scale.text), (SORT_LINES, bench.scale.lines)):
-            with bench.surviving(f"memory of {workload.name}"):
-                peak = largest_task(Trial(bench, cluster, workload, bench.input(workload.input, length)))
-                memory.append([f"largest task of `{workload.name}` on {size(length)}", figure(peak / MIB)])
-        memory.append(["`dfs cluster`, after all of these", figure(peak_memory(server) / MIB)])
-        yield Table("**Memory.** Peak resident size, with default settings.", ["process", "MiB"], memory)
+    with bench.surviving("idle cluster"):
+        yield from idle_cluster(bench)
 
 
-def largest_task(trial: Trial) -> int:
-    command = trial.stored()
-    return largest_child(trial.cluster.servers[0], lambda: run(command, env=trial.cluster.env()))
+def jobs(bench: Bench, cluster: Cluster) -> Iterator[Table | Score]:
+    rows = []
 
+    def race(name: str, workload: Workload, length: int, *peers: str) -> tuple[str, dict[str, float]]:
+        trial = Trial(bench, cluster, workload, inputs.local(workload.input, length))
+        times = trial.compare(OURS | {peer: PEERS[peer] for peer in peers if bench.peers})
+        rows.append([work := f"{name}, {size(length)}", *(duration(times.get(engine)) for engine in OURS | PEERS)])
+        return work, times
 
-def race(trial: Trial, caption: str, peers: dict[str, Engine]) -> Table:
-    """dfs aims at twice the speed of the fastest of `peers`."""
-    ours: dict[str, Engine] = {"dfs, on the cluster": engines.dfs_cluster, "dfs, `--local`": engines.dfs_local}
-    times = trial.compare({**ours, **(peers if trial.bench.peers else {})})
-    best = min((times[name] for name in peers if name in times), default=None)
-    rows = [[name, duration(t), speedup(t, best, aim=2) if name in ours else ABSENT] for name, t in times.items()]
-    return Table(caption, ["engine", "time", "against the fastest peer"], rows)
+    work, times = race("WordCount", WORDCOUNT, bench.scale.text, "DuckDB")
+    yield Score(work, "DuckDB", "s", times["dfs"], times.get("DuckDB"), 3)
+    work, times = race("Sort", SORT_LINES.stored_once(), bench.scale.lines, "DuckDB", "GNU sort")
+    faster = min("DuckDB", "GNU sort", key=lambda peer: times.get(peer, 0))
+    yield Score(work, faster, "s", times["dfs"], times.get(faster), 2, copies=1)
+    work, times = race("WordCount", WORDCOUNT, 1000, "DuckDB", "warm Spark", "Hadoop")
+    yield Score(work, "warm Spark", "s", times["dfs"], times.get("warm Spark"), 0.1, deadline=True)
 
-
-def wordcount(bench: Bench, cluster: Cluster) -> Table:
-    trial = Trial(bench, cluster, WORDCOUNT, bench.input("text", bench.scale.text))
-    return race(trial, f"**WordCount** of {size(bench.scale.text)} of Zipf text.", {"DuckDB": engines.duck})
-
-
-def sort(bench: Bench, cluster: Cluster) -> Table:
-    stored_once = replace(SORT_LINES, command=(*SORT_LINES.command, "-D", "dfs.replication=1"))
-    trial = Trial(bench, cluster, stored_once, bench.input("lines", bench.scale.lines))
-    caption = f"**Sort** of {size(bench.scale.lines)} of 100-byte lines, with the output in one replica."
-    return race(trial, caption, {"DuckDB": engines.duck, "GNU sort": engines.pipe})
+    ours = median_seconds(lambda: cluster.dfs("ls", "/"), 7 * bench.scale.runs)
+    theirs = median_seconds(lambda: cluster.hadoop_fs("-ls", "/"), bench.scale.runs) if bench.peers else None
+    rows.append(["`ls /`", duration(ours), *[ABSENT] * len(PEERS), duration(theirs)])
+    yield Table("**Whole commands.**", ["work", *OURS, *PEERS], rows)
 
 
 def large_file(bench: Bench, cluster: Cluster) -> Table:
-    source, runs = bench.input("noise", bench.scale.large_file), bench.scale.runs
-    copies = [bench.folder() / "copy" for _ in range(3)]
+    source, runs = inputs.local("noise", bench.scale.large_file), bench.scale.runs
+    copy = bench.folder() / "copy"
 
     def clear() -> None:
         cluster.dfs("rm", "-f", "/large")
-        for copy in copies:
-            copy.unlink(missing_ok=True)
         wait_until_idle(cluster.servers[0])
 
     def cat(target: Path) -> None:
         with target.open("wb") as stdout:
             subprocess.run([DFS_BIN, "cat", "/large"], env=environment(cluster.env()), stdout=stdout, check=True)
 
-    original = outputs.of_bytes([source])  # This also brings it into the page cache.
-    write = median_seconds(lambda: machine.write_and_sync(source, copies), runs, clear)
-    put = median_seconds(lambda: cluster.dfs("put", source, "/large"), runs, clear)
-    send = median_seconds(lambda: machine.send_over_loopback(source), runs)
-    read = median_seconds(lambda: cat(Path("/dev/null")), runs)
-    cat(copies[0])
-    outputs.require_agreement({"source": original, "cat": outputs.of_bytes(copies[:1])})
-    clear()
-
-    mib = bench.scale.large_file / MIB
-    return Table(
-        f"**A file of {size(bench.scale.large_file)}**, in MiB/s.",
-        ["command", "dfs", "the machine alone", "ratio"],
-        [
-            ["`put`, against writing and syncing three copies", rate(mib, put), rate(mib, write), speedup(put, write)],
-            ["`cat`, against `sendfile` over loopback", rate(mib, read), rate(mib, send), speedup(read, send)],
-        ],
-    )
-
-
-def start_up(bench: Bench, kind: type[Dfs | Hdfs]) -> float:
-    started: list[Cluster] = []
-    taken = seconds(lambda: started.append(kind(bench.folder())))
-    started[0].stop()
-    return taken
-
-
-def short_commands(bench: Bench, cluster: Cluster) -> Table:
-    runs = bench.scale.runs
-    tiny = Trial(bench, cluster, WORDCOUNT, bench.input("text", 1024))
-    job = tiny.compare({"dfs": engines.dfs_cluster, **({"Hadoop": engines.hadoop} if bench.peers else {})})
-    ours = [
-        statistics.median(start_up(bench, Dfs) for _ in range(runs)),
-        median_seconds(lambda: cluster.dfs("ls", "/"), 7 * runs),
-        job["dfs"],
-    ]
-    theirs: list[float | None] = [None] * 3
-    if bench.peers:
-        start_up(bench, Hdfs)  # The first start may have to compile it.
-        theirs = [start_up(bench, Hdfs), median_seconds(lambda: cluster.hadoop_fs("-ls", "/"), runs), job["Hadoop"]]
-    aims = {"a new cluster of three datanodes, until ready": 0.5, "`ls /`": 0.02, "WordCount of 1 KiB": 0.15}
+    limits, mib = bench.limits, bench.scale.large_file / MIB
+    put = median_seconds(lambda: cluster.dfs("put", source, "/large"), runs, clear) / mib
+    read = median_seconds(lambda: cat(Path("/dev/null")), runs) / mib
+    cat(copy)
+    outputs.require_agreement({"source": outputs.of_bytes([source]), "cat": outputs.of_bytes([copy])})
+    copy.unlink()
     rows = [
-        [name, within(a, aim), duration(aim), duration(b), speedup(a, b)]
-        for (name, aim), a, b in zip(aims.items(), ours, theirs, strict=True)
+        [name, rate(1, ours), rate(1, limit), speedup(ours, limit)]
+        for name, ours, limit in (
+            ("`put`, against writing and syncing three copies", put, limits.write),
+            ("`cat`, against `sendfile` over loopback", read, limits.send),
+        )
     ]
-    return Table(
-        "**Short commands**, from the start of the process.", ["command", "dfs", "aim", "Hadoop", "ratio"], rows
-    )
+    caption = f"**A file of {size(bench.scale.large_file)}**, in MiB/s."
+    return Table(caption, ["command", "dfs", "the machine alone", "ratio"], rows)
+
+
+def idle_cluster(bench: Bench) -> Iterator[Score]:
+    def start(kind: type[Dfs | Hdfs]) -> tuple[float, float]:
+        began = time.perf_counter()
+        with kind(bench.folder()) as cluster:
+            taken = time.perf_counter() - began
+            time.sleep(bench.scale.operation_seconds)
+            return taken, resident_memory(cluster.servers[0].process.pid)
+
+    def typical(kind: type[Dfs | Hdfs]) -> list[float]:
+        return [statistics.median(each) for each in zip(*(start(kind) for _ in range(bench.scale.runs)), strict=True)]
+
+    ours, theirs = typical(Dfs), typical(Hdfs) if bench.peers else [None, None]
+    yield Score("new cluster of three datanodes: time to start", "HDFS", "s", ours[0], theirs[0], 20)
+    yield Score("idle cluster: resident memory", "HDFS", "MiB", ours[1], theirs[1], 20)

@@ -1,69 +1,103 @@
-"""Hadoop's Java client on dfs and on Apache HDFS, and our own client library on dfs, in alternate rounds."""
+"""Hadoop's Java client and our own library on dfs, beside Apache HDFS and SeaweedFS, in alternate rounds."""
 
 import os
-import statistics
+import time
 from collections.abc import Iterator
-from dataclasses import astuple
+from contextlib import ExitStack
 
-from bench.client_load import ClientLoad, Cost, our_client
+from bench.client_load import BY_THE_MIB, LABELS, ClientLoad, Costs, Round, Rounds, label_with_unit, medians, our_client
 from bench.context import Bench
 from bench.measure import wait_until_idle
-from bench.report import ABSENT, Table, figure, rate, speedup
+from bench.report import ABSENT, Table, figure
+from bench.scores import Score
+from bench.seaweed import Seaweed
+from rig.clusters import Cluster
 
-Costs = dict[str, Cost]
-
-LABELS = {
-    "write": "large write, MiB",
-    "read": "large read, MiB",
-    "ranges": "random read of 64 KiB",
-    "create": "create of 4 KiB",
-    "open": "read of 4 KiB",
-    "stat": "stat",
-    "mkdirs": "mkdirs",
-    "rename": "rename",
-    "delete": "delete",
-}
-# In these the Java client's own CPU is the limit, so dfs aims only to keep up.
-BOUND_BY_JAVA = {"read", "ranges", "stat"}
+JAVA, OURS, HDFS, UNSYNCED, SEAWEED = "dfs, Java client", "dfs, our client", "HDFS", "HDFS, no sync", "SeaweedFS"
+JAVA_AIMS = {"write": 3, "create": 3, "open": 2, "mkdirs": 2, "rename": 2, "delete": 2, "read": 1, "stat": 1.5}
+# HDFS hears of deletions at a heartbeat, which comes every 3 s.
+DELETION_SECONDS = 4
 
 
-def tables(bench: Bench) -> Iterator[Table]:
-    with ClientLoad(our_client(bench.dfs), bench.folder(), bench.scale.round) as ours:
-        pairs = {"java": (bench.load, bench.dfs), "ours": (ours, bench.dfs)}
-        if bench.peers:
-            pairs["hdfs"] = (bench.load, bench.warm_hdfs)
-        # dfs needs no warming, but the JVM does unless it has just warmed HDFS.
-        bench.load.warm_up(bench.dfs, 0 if bench.peers else bench.scale.warm_up_seconds / 10)
-        rounds: dict[str, list[Costs]] = {name: [] for name in pairs}
+def contenders(bench: Bench, stack: ExitStack) -> dict[str, Rounds]:
+    """Each warm, and with rounds of its own size."""
+    scale = bench.scale
+
+    def compiled_client(cluster: Cluster) -> Rounds:
+        return Rounds(stack.enter_context(ClientLoad(our_client(cluster), bench.folder())), cluster, scale.round)
+
+    found = {OURS: compiled_client(bench.dfs), JAVA: Rounds(bench.java, bench.dfs, scale.round, bench.dfs.url)}
+    if bench.peers:
+        with bench.surviving(SEAWEED):
+            found[SEAWEED] = compiled_client(stack.enter_context(Seaweed(bench.folder())))
+        hdfs = bench.warm_hdfs
+        found[HDFS] = Rounds(bench.java, hdfs, scale.round, hdfs.url)
+    for name, rounds in found.items():
+        # The JVM needs warming unless it has just warmed HDFS.
+        cold = name == JAVA and not bench.peers
+        rounds.warm_up(scale.warm_up_seconds / 10 if cold else 0, scale.operation_seconds)
+    return found
+
+
+def unsynced_round(bench: Bench, rounds: Rounds) -> Costs:
+    with bench.warm_hdfs.not_syncing():
+        costs = rounds.run(Round(large_mib=rounds.size.large_mib, creates=2 * rounds.size.creates))
+    return {operation: costs[operation] for operation in ("write", "create")}
+
+
+def measure(bench: Bench) -> dict[str, Costs]:
+    results: dict[str, list[Costs]] = {}
+    with ExitStack() as stack:
+        everyone = contenders(bench, stack)
         for _ in range(bench.scale.runs):
-            for name, (client, cluster) in pairs.items():
+            time.sleep(min(DELETION_SECONDS, bench.scale.warm_up_seconds))
+            wait_until_idle(*(server for rounds in everyone.values() for server in rounds.cluster.servers))
+            for name, rounds in everyone.items():
                 os.sync()
-                rounds[name].append(client.round(cluster))
-                wait_until_idle(cluster.servers[0])
-
-    costs = {name: medians(each) for name, each in rounds.items()}
-    on_hdfs = costs.get("hdfs", {})
-    yield table("**Hadoop's Java client** on both.", costs["java"], on_hdfs, BOUND_BY_JAVA)
-    yield table("**Our client library** on dfs, against the Java client on HDFS.", costs["ours"], on_hdfs, set())
-
-
-def medians(rounds: list[Costs]) -> Costs:
-    def median(operation: str) -> Cost:
-        return Cost(*map(statistics.median, zip(*(astuple(costs[operation]) for costs in rounds), strict=True)))
-
-    return {operation: median(operation) for operation in LABELS}
+                results.setdefault(name, []).append(rounds.run())
+            if bench.peers:
+                os.sync()
+                results.setdefault(UNSYNCED, []).append(unsynced_round(bench, everyone[HDFS]))
+            for rounds in everyone.values():
+                rounds.clear()
+    return {name: medians(each) for name, each in results.items()}
 
 
-def table(caption: str, on_dfs: Costs, on_hdfs: Costs, bound_by_client: set[str]) -> Table:
-    rows = []
-    for operation, label in LABELS.items():
-        ours, theirs = on_dfs[operation], on_hdfs.get(operation)
-        their_wall = theirs.wall if theirs else None
-        ratio = speedup(ours.wall, their_wall, aim=1 if operation in bound_by_client else 2)
-        cpu = [figure(ours.server * 1e6), figure(theirs.server * 1e6) if theirs else ABSENT, figure(ours.client * 1e6)]
-        rows.append([label, rate(1, ours.wall), rate(1, their_wall), ratio, *cpu])
-    return Table(
-        f"{caption} Operations a second, and microseconds of CPU for each.",
-        ["operation", "dfs", "HDFS", "ratio", "CPU, dfs", "CPU, HDFS", "CPU, client of dfs"],
-        rows,
-    )
+def scores(bench: Bench, costs: dict[str, Costs]) -> Iterator[Score]:
+    def score(client: str, operation: str, peer: str, aim: float) -> Score:
+        return Score(
+            f"{'Java' if client == JAVA else 'our'} client: {LABELS[operation]}",
+            peer,
+            "MiB/s" if operation in BY_THE_MIB else "/s",
+            costs[client][operation].wall,
+            costs[peer][operation].wall if peer in costs else None,
+            aim,
+            limit={"write": bench.limits.write, "read": bench.limits.send}.get(operation),
+        )
+
+    for operation, aim in JAVA_AIMS.items():
+        yield score(JAVA, operation, HDFS, aim)
+        if operation in ("write", "create"):
+            yield score(JAVA, operation, UNSYNCED, 1)
+        if operation in ("read", "stat"):
+            theirs = costs[HDFS][operation].server if HDFS in costs else None
+            work = f"Java client: {label_with_unit(operation)}, server CPU"
+            yield Score(work, HDFS, "µs", costs[JAVA][operation].server, theirs, 2)
+    for operation in LABELS:
+        peers = {peer: costs[peer][operation].wall for peer in (HDFS, SEAWEED) if peer in costs}
+        yield score(OURS, operation, min(peers, key=peers.__getitem__, default=HDFS), 2)
+
+
+def tables(bench: Bench) -> Iterator[Table | Score]:
+    costs = measure(bench)
+    yield from scores(bench, costs)
+
+    def cell(name: str, operation: str) -> str:
+        cost = costs[name].get(operation)
+        if not cost:
+            return ABSENT
+        return f"{figure(1 / cost.wall)} ({figure(cost.server * 1e6)} + {figure(cost.client * 1e6)})"
+
+    rows = [[label_with_unit(operation), *(cell(name, operation) for name in costs)] for operation in LABELS]
+    caption = "**Operations a second.** In brackets, microseconds of CPU for each: the servers' + the client's."
+    yield Table(caption, ["operation", *costs], rows)

@@ -6,13 +6,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 
+from bench.client_load import CHANGES
 from bench.context import Bench
 from bench.report import Table, duration, rate, within
 from rig.cache import EXAMPLES
 from rig.clusters import DfsGroup, DfsNodes
 from rig.process import Server
 
-MUTATIONS = ("mkdirs", "rename", "delete")
 # Each way for a leader to end, with the seconds within which writes are to resume.
 ENDINGS = {"`kill -9`": (signal.SIGKILL, 2.0), "clean stop": (signal.SIGTERM, 0.2)}
 
@@ -48,10 +48,10 @@ def tables(bench: Bench) -> Iterator[Table]:
             stack.callback(clients[-1].kill)
 
         first_term, _ = group.standing()
-        times: dict[str, tuple[list[float], list[float]]] = {operation: ([], []) for operation in MUTATIONS}
+        times: dict[str, tuple[list[float], list[float]]] = {operation: ([], []) for operation in CHANGES}
         for run in range(runs):
             for side, client in enumerate(clients):
-                for operation in MUTATIONS:
+                for operation in CHANGES:
                     times[operation][side].append(perform(client, f"run{run}", operation, changes))
         perform(clients[1], "load", "write", size.large_mib // 4)
         perform(clients[1], "load", "create", size.creates)

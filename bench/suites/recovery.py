@@ -6,18 +6,19 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from bench.client_load import our_client
+from bench import inputs
+from bench.client_load import ClientLoad, our_client
 from bench.context import Bench
+from bench.large_namespace import seconds_to_restart
 from bench.measure import MIB, peak_memory, seconds, wait_until_idle
 from bench.report import Table, duration, figure, rate, size, within
 from bench.suites.faults import wait_until
-from rig.cache import DFS_BIN
 from rig.clusters import DfsNodes
-from rig.process import Server, run
+from rig.process import run
 
 
 def repair(bench: Bench) -> Table:
-    source = bench.input("noise", bench.scale.large_file)
+    source = inputs.local("noise", bench.scale.large_file)
     with DfsNodes(bench.folder(), {"dfs.namenode.dead-after": "3s"}) as cluster:
         put = seconds(lambda: cluster.dfs("put", source, "/f"))
         put_once = seconds(lambda: cluster.dfs("put", "-D", "dfs.replication=1", source, "/once"))
@@ -47,17 +48,10 @@ def repair(bench: Bench) -> Table:
 
 
 def restart(cluster: DfsNodes, files: int) -> Table:
-    namenode = cluster.servers[0]
-    command = [str(DFS_BIN), "namenode", "--dir", str(cluster.data / "namenode"), "--listen", cluster.address]
     rows: list[list[str]] = []
     for how, stop in (("`kill -9`", signal.SIGKILL), ("a clean stop", signal.SIGTERM)):
-        namenode.process.send_signal(stop)
-        namenode.process.communicate()
-        start = time.perf_counter()
-        namenode = Server(command, cluster.folder / "namenode.log")
-        cluster.servers.append(namenode)
-        cluster.dfs("stat", "/large/part-0000000")
-        taken = time.perf_counter() - start
+        taken = seconds_to_restart(cluster, stop, "/large/part-0000000")
+        namenode = cluster.servers[0]
         wait_until_idle(namenode)
         rows.append([how, within(taken, 3), figure(peak_memory(namenode.process.pid) / MIB)])
     caption = f"**Restart** of a namenode with {files:,} files. The aim is 3 s."
@@ -96,8 +90,8 @@ def tables(bench: Bench) -> Iterator[Table]:
         yield repair(bench)
     files = bench.scale.namespace
     with DfsNodes(bench.folder(), datanodes=1) as cluster:
-        cluster.servers.append(client := Server(our_client(cluster), cluster.folder / "client.log"))
-        client.ask(f"/large record {files} 0")
+        with ClientLoad(our_client(cluster), cluster.folder) as load:
+            load.do("/large", "record", files)
         cluster.servers[1].kill()
         yield restart(cluster, files)
         yield large_directory(cluster, files)

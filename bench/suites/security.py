@@ -5,13 +5,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import astuple
 
-from bench.client_load import ClientLoad, Round, our_client
+from bench import inputs
+from bench.client_load import ClientLoad, Rounds, label_with_unit, our_client
 from bench.context import Bench
 from bench.measure import MIB, seconds, wait_until_idle
 from bench.report import Table, figure
-from bench.suites.clients import LABELS
 from rig.cache import DFS_BIN
 from rig.clusters import Cluster, Dfs
 from rig.process import Argument, run
@@ -45,14 +44,15 @@ def ways_in(bench: Bench, stack: ExitStack) -> dict[str, tuple[Cluster, list[Arg
 
 
 def tables(bench: Bench) -> Iterator[Table]:
-    size = Round(*(amount // SHRINK for amount in astuple(bench.scale.round)))
-    text = bench.input("text", bench.scale.text // 16)
+    size = bench.scale.round.times(1 / SHRINK)
+    text = inputs.local("text", bench.scale.text // 16)
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         ways = ways_in(bench, stack)
-        loads = {}
+        rounds = {}
         for way, (cluster, prefix) in ways.items():
-            loads[way] = stack.enter_context(ClientLoad([*prefix, *our_client(cluster)], bench.folder(), size))
+            load = stack.enter_context(ClientLoad([*prefix, *our_client(cluster)], bench.folder()))
+            rounds[way] = Rounds(load, cluster, size)
             cluster.dfs("put", "-f", text, "/text")
 
         def timed(way: str, *args: str) -> float:
@@ -68,8 +68,9 @@ def tables(bench: Bench) -> Iterator[Table]:
                 counted = timed(way, "job", "run", "wordcount", "/text", f"/counts-{number}-{index}")
                 times[WORDCOUNT][way].append(counted * MIB / text.stat().st_size)
                 times[COMMAND][way].extend(timed(way, "ls", "/text") for _ in range(5))
-                for operation, cost in loads[way].round(cluster, keep=False).items():
-                    times[LABELS[operation]][way].append(cost.wall)
+                for operation, cost in rounds[way].run().items():
+                    times[label_with_unit(operation)][way].append(cost.wall)
+                rounds[way].clear()
                 wait_until_idle(cluster.servers[0])
 
     rows = []

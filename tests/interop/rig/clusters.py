@@ -3,7 +3,8 @@
 import json
 import shutil
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 from xml.etree import ElementTree
@@ -108,9 +109,14 @@ class DfsNodes(Cluster):
         for _ in range(datanodes):
             self.add_datanode()
 
-    def _start_node(self, role: str, name: str, *more: str) -> Server:
-        options: list[Argument] = ["--dir", self.data / name, "--listen", "127.0.0.1:0"]
+    def _start_node(self, role: str, name: str, *more: str, listen: str = "127.0.0.1:0") -> Server:
+        options: list[Argument] = ["--dir", self.data / name, "--listen", listen]
         return self._start(name, [DFS_BIN, role, *options, *definitions(self._settings), *more])
+
+    def start_namenode_again(self) -> None:
+        """Puts a new process, on the same directory and address, in the place of the one that has ended."""
+        self._start_node("namenode", "namenode", listen=self.address)
+        self.servers[0] = self.servers.pop()
 
     def add_datanode(self, settings: Settings | None = None) -> str:
         """Starts the next datanode, in `data/datanodeN` and with settings of its own, and gives its address."""
@@ -168,3 +174,12 @@ class Hdfs(Cluster):
             "MiniCluster", *args, sources=[SOURCES / "cluster"], flags=[*flags, f"-Dhadoop.log.dir={folder}"]
         )
         self._announce(*self._start("hdfs", command).ready.split())
+
+    @contextmanager
+    def not_syncing(self) -> Iterator[None]:
+        """For a cluster that syncs on close: the same warm datanodes, as if `dfs.datanode.synconclose` were false."""
+        self.servers[0].ask("false")
+        try:
+            yield
+        finally:
+            self.servers[0].ask("true")

@@ -13,6 +13,8 @@ RESOLVER = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpa
 
 # For runs of a few seconds, where the optimising compiler costs more than it gains.
 SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+# For long runs: the collector that takes the least CPU.
+THROUGHPUT = ("-XX:+UseParallelGC",)
 
 
 @functools.cache
