@@ -1,6 +1,7 @@
 """Runs the chosen suites, and saves each one's results as it ends."""
 
 import argparse
+import resource
 import signal
 import sys
 import time
@@ -101,12 +102,15 @@ def run_suite(bench: Bench, name: str, keep: bool) -> None:
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the servers on the way out.
+    # Each simulated datanode takes a socket.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    trying_out = arguments.quick or arguments.no_peers or (arguments.job and arguments.job_size)
     CACHE.mkdir(parents=True, exist_ok=True)
     with Bench(chosen_scale(arguments), not arguments.no_peers, arguments.job) as bench:
         for name in SUITES:
             if name in arguments.suites or not arguments.suites:
                 start = time.monotonic()
-                run_suite(bench, name, keep=not (arguments.quick or arguments.no_peers))
+                run_suite(bench, name, keep=not trying_out)
                 print(f"{name} took {time.monotonic() - start:.0f} s\n", file=sys.stderr)
     if bench.failures:
         print(f"failed: {', '.join(bench.failures)}", file=sys.stderr)

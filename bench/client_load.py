@@ -67,7 +67,8 @@ class Round:
     passes: int = 1
 
     def counts(self) -> dict[str, int]:
-        amounts = [self.large_mib] * 2 + [self.ranges, self.creates, self.reads, self.stats] + [self.changes] * 3
+        large = [self.large_mib, self.large_mib if self.passes else 0]
+        amounts = [*large, self.ranges, self.creates, self.reads, self.stats, *[self.changes] * len(CHANGES)]
         return {operation: count for operation, count in zip(LABELS, amounts, strict=True) if count}
 
     def times(self, factor: float) -> "Round":
@@ -85,7 +86,8 @@ class Round:
         return replace(
             self,
             ranges=count("ranges"),
-            creates=count("create"),
+            # Creates are slow, so the last few of a round would weigh too much in a short one.
+            creates=2 * count("create"),
             reads=count("open"),
             stats=count("stat"),
             changes=count(*CHANGES),

@@ -69,8 +69,10 @@ def table(scores: list[Score]) -> Table:
 def record(run: str, scores: list[Score]) -> list[Score]:
     """Replaces the scores of `run`, which is a suite and perhaps its options, and returns those of all runs."""
     saved = json.loads(FILE.read_text())
+    measured = {(score.work, score.peer) for score in scores}
+    saved = {name: [old for old in saved[name] if (old["work"], old["peer"]) not in measured] for name in saved}
     saved[run] = [asdict(score) for score in scores]
-    runs = sorted(saved, key=lambda name: (SUITE_ORDER.index(name.split()[0]), name))
+    runs = sorted(filter(saved.get, saved), key=lambda name: (SUITE_ORDER.index(name.split()[0]), name))
     # A line for each score keeps the file short and its diffs readable.
     rows = {name: ",\n".join(f"    {json.dumps(score, ensure_ascii=False)}" for score in saved[name]) for name in runs}
     FILE.write_text("{\n" + ",\n".join(f'  "{name}": [\n{rows[name]}\n  ]' for name in runs) + "\n}\n")

@@ -1,4 +1,4 @@
-"""SeaweedFS as a peer: a master, three volume servers and a filer, on loopback."""
+"""SeaweedFS as a peer: a master, a volume server for each copy and a filer, on loopback."""
 
 import shutil
 from pathlib import Path
@@ -9,8 +9,6 @@ from rig.process import eventually, run
 
 PACKAGE = "seaweedfs=4.18"
 HOST = "127.0.0.1"
-# A copy, and two more on other servers of its rack.
-THREE_COPIES = "002"
 
 
 def weed() -> Path:
@@ -23,12 +21,13 @@ def weed() -> Path:
 
 
 class Seaweed(Cluster):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, copies: int = 3) -> None:
         super().__init__(folder)
-        placement = f"-defaultReplication={THREE_COPIES}"
+        # The last digit counts the further copies on other servers of the same rack.
+        placement = f"-defaultReplication=00{copies - 1}"
         port, grpc_port = self._start_role("master", "-mdir=.", "-peers=none", "-telemetry=false", placement)
         master = f"-master={HOST}:{port}.{grpc_port}"
-        for _ in range(3):
+        for _ in range(copies):
             self._start_role("volume", master, "-dir=.", "-max=32")
         port, _ = self._start_role("filer", master, "-defaultStoreDir=.", "-localSocket=socket")
         self.address = f"{HOST}:{port}"

@@ -41,7 +41,7 @@ class Need:
         return self.needed / self.available
 
     def cells(self) -> list[str]:
-        share = f"{self.share:.0%}" if self.share < 1 else f"**{self.share:.0%}**"
+        share = f"{self.share:.0%}" if self.share < 1 else f"**{self.share:,.0%}**"
         return [self.what, self.measured, figure(self.needed, self.unit), f"{self.available:,}{self.unit}", share]
 
 

@@ -21,6 +21,10 @@ def tables(bench: Bench) -> Iterator[Table | Score]:
         theirs = round_trip(bench, bench.warm_hdfs, their_tool, on_hdfs, 1) if bench.peers else [None, None]
         return zip(DIRECTIONS, ours, theirs, strict=True)
 
+    if bench.peers:
+        # The load that warmed HDFS did not pass through its web servers.
+        for files in (fewer, large_file(bench, large.amount // 4)):
+            round_trip(bench, bench.warm_hdfs, curl, files, 1)
     rows = []
     for what, files, unit, limits in (
         (f"a file of {size(scale.large_file)}", large, "MiB/s", [bench.limits.write, bench.limits.send]),

@@ -73,6 +73,8 @@ def calls(bench: Bench, chosen: list[str]) -> Table:
         usual = bench.scale.round
         with ClientLoad([*our_client(cluster), *arguments], bench.folder()) as load:
             rounds = Rounds(load, cluster, Round(creates=16, stats=usual.stats, changes=usual.changes), root)
+            rounds.warm_up(0, bench.scale.operation_seconds / 2)
+            rounds.size = replace(rounds.size, creates=16)
             costs = medians([rounds.run() for _ in range(bench.scale.runs)])
             rounds.clear()
         return costs

@@ -40,6 +40,9 @@ public final class ClientLoad {
   public static void main(String[] args) {
     new Random(1).nextBytes(CONTENT);
     Configuration conf = new Configuration();
+    // By default, a close that comes before HDFS's block reports sleeps 400 ms.
+    conf.setInt("dfs.client.block.write.locateFollowingBlock.initial.delay.ms", 10);
+    conf.setInt("dfs.client.block.write.locateFollowingBlock.retries", 12);
     BufferedReader commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     System.out.println("ready");
     try {
