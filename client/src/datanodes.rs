@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut, BytesMut};
 use dfs_protocol::proto::{BlockOpResponse, DatanodeInfo};
 use dfs_protocol::transfer::{self, Op};
-use dfs_protocol::{Error, ErrorKind, Result, Tls, delimited};
+use dfs_protocol::{Error, ErrorKind, Result, Tls, delimited, socket};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -74,16 +74,23 @@ impl Datanodes {
 
     /// Keeps a connection whose exchange is over for the next request.
     pub(crate) fn keep(&self, connection: Connection) {
-        if let (true, Ok(stream)) = (connection.input.is_empty(), connection.stream.into_std()) {
+        if connection.input.is_empty() {
+            self.keep_stream(connection.address, connection.stream);
+        }
+    }
+
+    pub(crate) fn keep_stream(&self, address: String, stream: TcpStream) {
+        if let Ok(stream) = stream.into_std() {
             let mut idle = self.idle.lock();
             if idle.len() == MAX_IDLE {
                 idle.pop_front();
             }
-            idle.push_back((connection.address, Instant::now(), stream));
+            idle.push_back((address, Instant::now(), stream));
         }
     }
 
-    fn take_idle(&self, address: &str) -> Option<TcpStream> {
+    /// A connection that was kept. The node may have closed it meanwhile.
+    pub(crate) fn take_idle(&self, address: &str) -> Option<TcpStream> {
         let mut idle = self.idle.lock();
         idle.retain(|(_, since, _)| since.elapsed() < IDLE_LIFETIME);
         let newest = idle.iter().rposition(|(to, ..)| to == address)?;
@@ -127,7 +134,7 @@ pub(crate) struct Connection {
 impl Connection {
     async fn start(stream: TcpStream, address: &str, op: &[u8], patience: Duration) -> Result<(Self, BlockOpResponse)> {
         let mut connection = Self { input: BytesMut::new(), stream, address: address.to_owned(), patience };
-        connection.send(op).await?;
+        connection.stream.write_all(op).await?;
         loop {
             if let Some((reply, len)) = delimited::parse(&connection.input)? {
                 connection.input.advance(len);
@@ -137,9 +144,9 @@ impl Connection {
         }
     }
 
-    /// Sends a short message.
-    pub(crate) async fn send(&mut self, message: &[u8]) -> Result<()> {
-        Ok(self.stream.write_all(message).await?)
+    /// Sends a short message that needs no answer. It leaves with the next op, so that the node wakes once for both.
+    pub(crate) fn send_with_next(&self, message: &[u8]) -> Result<()> {
+        socket::send_more(&self.stream, message)
     }
 
     /// Adds between 1 and `limit` bytes to `input`.

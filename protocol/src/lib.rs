@@ -16,6 +16,7 @@ pub mod metrics;
 mod node;
 pub mod reports;
 pub mod rpc;
+pub mod socket;
 mod tls;
 pub mod transfer;
 mod trust;

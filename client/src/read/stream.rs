@@ -80,7 +80,7 @@ impl ReplicaStream {
         if Packet::parse(&trailer)?.is_some_and(|packet| packet.header.last) && self.damage.is_none() {
             let mut status = Vec::new();
             delimited::write(&mut status, &ClientReadStatus { status: Status::ChecksumOk.into() });
-            self.connection.send(&status).await?;
+            self.connection.send_with_next(&status)?;
             datanodes.keep(self.connection);
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Writes one block to its datanodes, and rebuilds the pipeline when one of them fails.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dfs_protocol::proto::*;
 use dfs_protocol::transfer::{Op, OutPacket, PipelineError, Sender};
@@ -101,6 +101,15 @@ impl<'a> Pipeline<'a> {
         Ok(packet)
     }
 
+    /// Gives the block, whose end has been acknowledged, and keeps the connection for another.
+    pub(super) fn finish(self) -> ExtendedBlock {
+        let datanodes = self.lease.fs.datanodes();
+        if let (Some(sender), Some(first)) = (self.sender, self.block.locs.first()) {
+            datanodes.keep_stream(datanodes.name(first), sender.into_stream());
+        }
+        self.block.b
+    }
+
     /// Goes on without the node that failed, and queues again whatever was not acknowledged.
     pub(super) async fn recover(&mut self, failure: PipelineError) -> Result<()> {
         let mut unacked = self.sender.take().map_or_else(VecDeque::new, Sender::into_unacked);
@@ -131,20 +140,7 @@ impl<'a> Pipeline<'a> {
             if let Some(cause) = cause.take_if(|_| self.failed.len() >= MAX_FAILED_NODES) {
                 return Err(self.give_up(cause));
             }
-            // Nodes that failed other blocks are avoided only if that leaves enough: they may well be back.
-            let avoided = self.avoided();
-            let is_choosy = avoided.len() > self.failed.len();
-            let block = match self.lease.add_block(previous.clone(), avoided).await {
-                Err(error) if is_choosy && error.kind() == dfs_protocol::ErrorKind::Io => {
-                    self.lease.add_block(previous.clone(), self.failed.clone()).await
-                }
-                Ok(block) if is_choosy && self.is_weak(&block) => {
-                    self.lease.abandon_block(block.b).await?;
-                    self.lease.add_block(previous.clone(), self.failed.clone()).await
-                }
-                outcome => outcome,
-            };
-            self.block = block.map_err(|error| match cause {
+            self.block = self.add_block(&previous).await.map_err(|error| match cause {
                 Some(cause) => Error::new(error.kind(), format!("{error}\n  the last datanode tried: {cause}")),
                 None => error,
             })?;
@@ -154,6 +150,19 @@ impl<'a> Pipeline<'a> {
                 Err(next) => failure = Some(next),
             }
         }
+    }
+
+    /// Nodes that failed other blocks are avoided only if that leaves enough: they may well be back.
+    async fn add_block(&self, previous: &Option<ExtendedBlock>) -> Result<LocatedBlock> {
+        let avoided = self.avoided();
+        if avoided.len() > self.failed.len() {
+            match self.lease.add_block(previous.clone(), avoided).await {
+                Err(error) if error.kind() == dfs_protocol::ErrorKind::Io => {}
+                Ok(block) if self.is_weak(&block) => self.lease.abandon_block(block.b).await?,
+                outcome => return outcome,
+            }
+        }
+        self.lease.add_block(previous.clone(), self.failed.clone()).await
     }
 
     /// Drops nodes until the rest accept the block under a new stamp.
@@ -205,10 +214,19 @@ impl<'a> Pipeline<'a> {
             storage_id: block.storage_ids.first().cloned(),
             target_storage_ids: block.storage_ids.iter().skip(1).cloned().collect(),
         };
-        let stream = fs.datanodes().connect(first).await;
-        let stream = stream.map_err(|error| PipelineError { node: Some(0), error })?;
         let patience = fs.settings().socket_timeout + PATIENCE_PER_NODE * op.pipeline_size;
-        self.sender = Some(unless_a_node_hangs(self.lease, block, Sender::open(stream, op, patience)).await?);
+        let open = async {
+            if let Some(stream) = fs.datanodes().take_idle(&fs.datanodes().name(first)) {
+                let started = Instant::now();
+                match Sender::open(stream, op.clone(), patience).await {
+                    Err(PipelineError { node: None, .. }) if started.elapsed() < patience => {}
+                    outcome => return outcome,
+                }
+            }
+            let stream = fs.datanodes().connect(first).await;
+            Sender::open(stream.map_err(|error| PipelineError { node: Some(0), error })?, op, patience).await
+        };
+        self.sender = Some(unless_a_node_hangs(self.lease, block, Box::pin(open)).await?);
         Ok(())
     }
 

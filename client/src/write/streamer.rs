@@ -166,7 +166,7 @@ impl Streamer<'_> {
         }
         self.drain().await?;
         if let Some(pipeline) = self.pipeline.take() {
-            self.start = Start::NewBlock { previous: Some(pipeline.block().clone()) };
+            self.start = Start::NewBlock { previous: Some(pipeline.finish()) };
         }
         Ok(())
     }

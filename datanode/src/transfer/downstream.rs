@@ -10,7 +10,7 @@ use dfs_protocol::transfer::{self, Op};
 use dfs_protocol::{Error, ErrorKind, Result, delimited};
 use prost::Message;
 
-use super::Server;
+use super::{Server, socket};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Hadoop's limit on replication.
@@ -47,7 +47,7 @@ impl Server {
             return Ok(socket.set_nonblocking(false).map(|()| socket)?);
         }
         let socket = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
-        Ok(socket.set_nodelay(true).map(|()| socket)?)
+        socket::tune(&socket).map(|()| socket)
     }
 
     /// Sends `op` to the first of its targets, with the others as that node's.
@@ -64,11 +64,11 @@ impl Server {
         op.target_storage_ids.clear();
         let timeout = self.pipeline_timeout + self.pipeline_timeout / 4 * (nodes as u32 - 1);
         let connect = || {
-            let mut socket = self.connect(address)?;
+            let socket = self.spare.take(address).map_or_else(|| self.connect(address).map(Arc::new), Ok)?;
             socket.set_read_timeout(Some(timeout))?;
             socket.set_write_timeout(Some(timeout))?;
-            socket.write_all(&Op::Write(Box::new(op)).encode())?;
-            Ok(Arc::new(socket))
+            (&*socket).write_all(&Op::Write(Box::new(op)).encode())?;
+            Ok(socket)
         };
         let socket = connect().map_err(|error: Error| error.context(format_args!("datanode {address}")))?;
         Ok(Downstream { socket, address, nodes, timeout, received: Vec::new(), ack: PipelineAck::default() })

@@ -62,6 +62,13 @@ impl<'a> Inbox<'a> {
         }
     }
 
+    /// Gives up the room that packets took, unless more has come already.
+    pub fn shrink(&mut self) {
+        if self.unread().is_empty() && self.bytes.len() > FIRST_LEN {
+            *self = Self::new(self.socket, self.budget);
+        }
+    }
+
     fn grow(&mut self, len: usize) -> Result<()> {
         if len > FREE_LEN {
             self.drawn = None;

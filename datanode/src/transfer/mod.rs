@@ -7,6 +7,7 @@ mod inbox;
 mod receive;
 mod send;
 mod socket;
+mod spare;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ use tokio::sync::Semaphore;
 
 use self::connections::{Admitted, Connections};
 use self::inbox::{Inbox, LARGE_PACKETS};
+use self::spare::Spare;
 use crate::metrics::Meters;
 use crate::store::Store;
 use crate::throttle::Throttle;
@@ -47,6 +49,7 @@ pub struct Server {
     pipeline_timeout: Duration,
     copy_throttle: Throttle,
     pub connections: Arc<Connections>,
+    spare: Spare,
     /// One permit for each byte of [`LARGE_PACKETS`].
     large_packets: Semaphore,
     pub meters: Meters,
@@ -72,6 +75,7 @@ impl Server {
             pipeline_timeout,
             copy_throttle,
             connections: Connections::new(max_connections)?,
+            spare: Spare::default(),
             large_packets: Semaphore::new(LARGE_PACKETS),
             meters: Meters::default(),
         })
@@ -121,7 +125,12 @@ impl Server {
             let is_read = matches!(op, Op::Read(_));
             admitted.set_idle(false);
             match op {
-                Op::Write(op) => return self.receive(socket, inbox, *op),
+                Op::Write(op) => {
+                    if !self.receive(socket, &mut inbox, *op)? {
+                        return Ok(());
+                    }
+                    inbox.shrink();
+                }
                 Op::Read(op) => {
                     let (started, sent) = (Instant::now(), self.send(socket, &op));
                     self.meters.ops.record("read", sent.is_ok(), started);

@@ -19,7 +19,7 @@ use rustix::event::PollFlags;
 use super::downstream::{Broken, Downstream, link_name};
 use super::inbox::Inbox;
 use super::{CLIENT_TIMEOUT, Server, socket};
-use crate::store::{Intent, Piece, Writer};
+use crate::store::{Caching, Intent, Piece, Writer};
 
 const MAX_BATCH: usize = 64;
 /// With this many packets unacknowledged, no more are read. Their acks then always fit the sockets' buffers.
@@ -53,7 +53,8 @@ struct Pipeline<'a> {
 }
 
 impl Server {
-    pub(super) fn receive(&self, upstream: &Arc<TcpStream>, mut inbox: Inbox, op: OpWriteBlock) -> Result<()> {
+    /// True if the block ended well, which leaves the connection free for another op.
+    pub(super) fn receive(&self, upstream: &Arc<TcpStream>, inbox: &mut Inbox, op: OpWriteBlock) -> Result<bool> {
         let (block, started) = (Block::from(&op.header.base_header.block), Instant::now());
         let mut pipeline = Pipeline {
             upstream,
@@ -81,15 +82,18 @@ impl Server {
             pipeline.writer = None;
         }
         socket::reply(upstream, &reply)?;
-        let outcome = pipeline.run(&mut inbox);
-        self.meters.ops.record("write", reply.check().is_ok() && outcome.is_ok(), started);
+        let outcome = pipeline.run(inbox);
+        let ended_well = reply.check().is_ok() && outcome.is_ok();
+        self.meters.ops.record("write", ended_well, started);
         if let Err(broken) = outcome {
             tracing::warn!("the pipeline of {block} broke: {}", broken.error);
             pipeline.report(&broken);
             drop(pipeline);
             socket::linger(upstream);
+        } else if let Some(downstream) = pipeline.downstream.filter(|_| ended_well) {
+            self.spare.keep(downstream.address, downstream.socket);
         }
-        Ok(())
+        Ok(ended_well)
     }
 
     /// Opens the replica here and on the nodes below, and gives the reply for upstream.
@@ -116,9 +120,14 @@ impl Server {
         } else {
             // Some clients append under the stamp that the block has, and some send no new stamp when they create.
             let stamps = block.stamp..=block.stamp.max(Generation(op.latest_generation_stamp));
+            // Of a machine's replicas, readers are sent to the first in the pipeline, so the others need no cache.
+            let follows_a_node = op.pipeline_size as usize > op.targets.len() + 1;
+            // Behind TLS, the socket does not tell where the peer is.
+            let shares_machine = self.tls.is_none() && socket::stays_on_this_machine(upstream);
+            let caching = if follows_a_node && shares_machine { Caching::Evict } else { Caching::Keep };
             let upstream = upstream.clone();
             let interrupt = Box::new(move || drop(upstream.shutdown(Shutdown::Both)));
-            self.store.write(&Intent { block: block.id, stamps, lens, checksum }, interrupt)?
+            self.store.write(&Intent { block: block.id, stamps, lens, checksum, caching }, interrupt)?
         };
         match op.stage() {
             // The client sends no packet after this stage.

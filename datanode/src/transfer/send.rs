@@ -59,15 +59,13 @@ impl Server {
             header = PacketHeader { offset: span.offset, len: span.len, ..header };
             out.extend(&*header.encode(checksum.sums_len(span.len)));
             reader.read_sums(span, &mut out).inspect_err(unreadable)?;
-            if let start @ ..=COPIED = out.len()
-                && span.len <= COPIED
-            {
-                out.resize(start + span.len, 0);
-                reader.file.read_at(&mut out[start..], span.at).inspect_err(unreadable)?;
-            } else {
-                socket::send_more(socket, &out)?;
-                out.clear();
-                reader.file.send(socket, span.at, span.len).inspect_err(unreadable)?;
+            match reader.locate(span).filter(|_| out.len().max(span.len) > COPIED) {
+                Some((file, at)) => {
+                    socket::send_more(socket, &out)?;
+                    out.clear();
+                    file.send(socket, at, span.len).inspect_err(unreadable)?;
+                }
+                None => reader.read_data(span, &mut out).inspect_err(unreadable)?,
             }
             self.meters.read.fetch_add(span.len as u64, Relaxed);
             (header.offset, header.seqno) = (span.offset + span.len as u64, header.seqno + 1);

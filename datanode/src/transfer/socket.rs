@@ -5,6 +5,7 @@ use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
 use dfs_protocol::proto::BlockOpResponse;
+pub use dfs_protocol::socket::{send_more, stays_on_this_machine, tune};
 use dfs_protocol::{Result, delimited};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -17,14 +18,6 @@ pub fn reply(mut socket: &TcpStream, response: &BlockOpResponse) -> Result<()> {
     let mut bytes = Vec::new();
     delimited::write(&mut bytes, response);
     Ok(socket.write_all(&bytes)?)
-}
-
-/// Sends all of `bytes`, and has the kernel hold them back to leave with what follows.
-pub fn send_more(socket: &TcpStream, mut bytes: &[u8]) -> Result<()> {
-    while !bytes.is_empty() {
-        bytes = &bytes[retry_on_intr(|| rustix::net::send(socket, bytes, SendFlags::MORE | SendFlags::NOSIGNAL))?..];
-    }
-    Ok(())
 }
 
 /// Sends as much as fits without waiting, and says how much.

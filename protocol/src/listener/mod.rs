@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::rpc::{self, RpcService};
-use crate::{Context, Error, Guard, Peer, Result, tls};
+use crate::{Context, Error, Guard, Peer, Result, socket, tls};
 
 /// The RPC and HTTP connections that a node holds at once. One more is closed at once.
 const MAX_CONNECTIONS: usize = 16_384;
@@ -119,7 +119,7 @@ fn bind(address: &str) -> Result<TcpListener> {
 }
 
 async fn answer(stream: TcpStream, from: SocketAddr, services: Services, guard: Guard) -> Result<()> {
-    stream.set_nodelay(true)?;
+    socket::tune(&stream)?;
     let silent = |_| Error::io("it sent nothing");
     let mut first = [0xff];
     timeout(FIRST_BYTE_TIMEOUT, stream.peek(&mut first)).await.map_err(silent)??;

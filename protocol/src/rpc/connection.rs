@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::Credentials;
 use super::frame::{self, Frames, MAX_RESPONSE_LEN};
 use super::handshake::Link;
-use crate::{Error, ErrorKind, Result, tls};
+use crate::{Error, ErrorKind, Result, socket, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Callers wait once this many calls, or bytes, are yet to be written.
@@ -38,7 +38,7 @@ impl Connection {
         let opening = async {
             let stream = TcpStream::connect(address).await;
             let stream = stream.map_err(|cause| unreachable(&Error::from(cause).message().to_lowercase()))?;
-            stream.set_nodelay(true)?;
+            socket::tune(&stream)?;
             let (input, output) = tls::secure(stream, address, credentials.tls()).await?.into_split();
             let mut link = Link { frames: Frames::new(input, MAX_RESPONSE_LEN), output };
             link.open(client, protocol, credentials).await.map(|()| link)

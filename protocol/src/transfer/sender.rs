@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::{HEARTBEAT_SEQNO, Op, PacketHeader};
 use crate::checksum::Checksum;
 use crate::proto::{BlockOpResponse, OpWriteBlock, PipelineAck, Status};
-use crate::{Error, ErrorKind, Result, Tls, delimited, tls};
+use crate::{Error, ErrorKind, Result, Tls, delimited, socket, tls};
 
 /// The most packets that may be in flight at once.
 pub const WINDOW: usize = 16;
@@ -21,7 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 pub async fn connect(address: &str, tls: Option<&Tls>) -> Result<TcpStream> {
     let connecting = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await;
     let stream = connecting.map_err(|_| Error::new(ErrorKind::Unreachable, "Connection timed out"))??;
-    stream.set_nodelay(true)?;
+    socket::tune(&stream)?;
     tls::secure(stream, address, tls).await
 }
 
@@ -129,23 +129,9 @@ impl Sender {
         timeout(patience, self.exchange()).await.map_err(|_| silence(patience))?
     }
 
-    /// Sends `packet`. Returns a packet to fill next, after waiting for its acknowledgement if the window is full.
-    pub async fn send(&mut self, packet: OutPacket) -> Result<OutPacket, PipelineError> {
-        self.push(packet);
-        if self.in_flight() == WINDOW {
-            return self.acked().await;
-        }
-        self.write_queued()?;
-        Ok(OutPacket::default())
-    }
-
-    /// Ends a block of `len` bytes, and waits until every node has it on disk.
-    pub async fn finish(mut self, len: u64) -> Result<(), PipelineError> {
-        self.push(OutPacket::last(len));
-        while self.in_flight() > 0 {
-            self.acked().await?;
-        }
-        Ok(())
+    /// The connection, which is free for another op once the end of the block has been acknowledged.
+    pub fn into_stream(self) -> TcpStream {
+        self.stream
     }
 
     /// Closes the connection, and returns the packets that a new pipeline must send again, oldest first.
@@ -265,9 +251,13 @@ mod tests {
         let (mut data, mut packet) = (vec![0; 5_000_001], OutPacket::default());
         fastrand::Rng::with_seed(1).fill(&mut data);
         for (index, piece) in data.chunks(1 << 17).enumerate() {
-            packet = sender.send(fill(packet, index << 17, piece)).await.unwrap();
+            sender.push(fill(packet, index << 17, piece));
+            packet = if sender.in_flight() == WINDOW { sender.acked().await.unwrap() } else { OutPacket::default() };
         }
-        sender.finish(data.len() as u64).await.unwrap();
+        while sender.in_flight() > 0 {
+            sender.acked().await.unwrap();
+        }
+        drop(sender);
         assert!(node.join().unwrap() == data);
     }
 
