@@ -284,12 +284,13 @@ fn raft_config(options: &LogOptions) -> Result<Arc<openraft::Config>> {
     config.validate().map(Arc::new).map_err(failure)
 }
 
-/// Writes an image whenever the log has outgrown the last, so that neither the log nor the work of imaging runs away.
+/// Writes an image whenever the log has outgrown a quarter of the last. That bounds both the work of imaging and the
+/// log, all of which a start reads and the journal indexes in memory.
 async fn write_images(raft: Raft, journal: Arc<Journal>, store: Arc<Store>, min_log: u64) {
     loop {
         tokio::time::sleep(IMAGE_CHECK).await;
         let (imaged, size) = store.image().map_or((0, 0), |image| (image.header.position.next_index(), image.size));
-        if journal.bytes_from(imaged) > size.max(min_log)
+        if journal.bytes_from(imaged) > min_log.max(size / 4)
             && let Err(error) = write_image(&raft, &store).await
         {
             tracing::error!("{error}");

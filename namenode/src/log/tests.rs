@@ -151,11 +151,11 @@ async fn sled_that_is_lost_garbled_altered_or_old_is_rebuilt() {
 
     // sled lets go of its lock some time after it is dropped.
     let db = std::iter::repeat_with(|| sled::open(&sled)).find_map(Result::ok).unwrap();
-    db.remove(db.iter().keys().nth(120).unwrap().unwrap()).unwrap();
+    db.remove(db.iter().keys().nth(1).unwrap().unwrap()).unwrap();
     db.flush().unwrap();
     drop(db);
     member.expect(200).await;
-    assert!(aside.exists(), "sled that lacks a row is set aside");
+    assert!(aside.exists(), "sled that lacks a run of rows is set aside");
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ impl<'a> Edit<'a> {
         }
         self.touched.sort_unstable();
         self.touched.dedup();
-        self.changes.rows.extend(self.touched.iter().map(|&key| (key.encode(), self.ns.row(key))));
+        self.touched.iter().for_each(|&key| self.changes.rows.push((&key.encode(), self.ns.row(key).as_deref())));
         reply
     }
 

@@ -6,6 +6,7 @@
 mod acl;
 mod attributes;
 mod blocks;
+mod changes;
 pub mod command;
 mod create;
 mod datanodes;
@@ -41,6 +42,7 @@ use dfs_protocol::{Block, Generation, InodeId, NodeId, Result};
 
 pub use self::attributes::Attributes;
 pub use self::blocks::{BlockEvent, BlockInfo};
+pub use self::changes::{Changes, RowChange, RowChanges};
 pub use self::command::Command;
 pub use self::datanodes::AdminState;
 use self::edit::Edit;
@@ -66,14 +68,6 @@ pub struct Namespace {
     retries: retries::Retries,
     admin_states: BTreeMap<NodeId, AdminState>,
     tokens: BTreeMap<u32, command::StoredToken>,
-}
-
-/// What commands have changed, in order, for the store and for the block map.
-#[derive(Debug, Default)]
-pub struct Changes {
-    /// Keys with their new values; `None` deletes. A key may repeat, and the last value counts.
-    pub rows: Vec<(Vec<u8>, Option<Vec<u8>>)>,
-    pub blocks: Vec<BlockEvent>,
 }
 
 /// The result of a command that was not refused.
@@ -124,6 +118,13 @@ impl Namespace {
     /// Counts deleted inodes too, until they are reclaimed.
     pub fn inode_count(&self) -> usize {
         self.tree.len()
+    }
+
+    /// The memory of the inodes and of their indexes by name, id and block. Names of over 22 bytes, and the lists of
+    /// files with several blocks, come on top.
+    pub fn tree_bytes(&self) -> usize {
+        let inode = size_of::<Option<inode::Inode>>() + 2 * size_of::<tree::Slot>();
+        self.tree.len() * inode + self.blocks.bytes()
     }
 
     /// `None` once the inode is deleted.

@@ -9,16 +9,14 @@ use super::disk::Dir;
 use super::image::{Header, Image};
 use super::load::{from_image, set_aside};
 use super::position::Position;
-use super::table::{Change, Table};
+use super::table::Table;
 use super::{Replay, Request, Shared};
-use crate::namespace::Changes;
+use crate::namespace::{Changes, RowChange, RowChanges};
 
 /// Rows wait this long for others, so that one that changes often is written once.
 const GATHER: Duration = Duration::from_secs(1);
 /// The size at which they stop waiting.
-pub const BATCH_BYTES: usize = 4 << 20;
-/// Rows per batch of a rebuild.
-const REBUILD_BATCH: usize = 16_384;
+pub const BATCH_BYTES: usize = 2 << 20;
 /// How long after a failed rebuild the next is tried.
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -37,7 +35,7 @@ pub struct Checkpointer {
 impl Checkpointer {
     pub fn run(mut self) {
         self.check_image();
-        self.write(Vec::new());
+        self.write(RowChanges::default());
         loop {
             let (changes, requests, closed) = self.take();
             self.write(changes);
@@ -56,23 +54,22 @@ impl Checkpointer {
         }
     }
 
-    fn take(&mut self) -> (Vec<Change>, Vec<Request>, bool) {
+    fn take(&mut self) -> (RowChanges, Vec<Request>, bool) {
         let mut queue = self.shared.queue.lock();
         self.shared.wake.wait_while(&mut queue, |queue| queue.position.is_none() && !queue.is_urgent());
         self.shared.wake.wait_while_for(&mut queue, |queue| !queue.is_urgent(), GATHER);
         if let Some(position) = queue.position.take() {
             self.position = position;
         }
-        queue.bytes = 0;
         self.shared.drained.notify_one();
         (std::mem::take(&mut queue.changes), std::mem::take(&mut queue.requests), queue.closed)
     }
 
-    fn write(&mut self, changes: Vec<Change>) {
+    fn write(&mut self, changes: RowChanges) {
         match &mut self.table {
             Some(table) if *table.position() == self.position => {}
             Some(table) => {
-                if let Err(error) = table.write(changes, self.position.clone()) {
+                if let Err(error) = table.write(&changes, self.position.clone()) {
                     self.abandon_table(&error);
                 }
             }
@@ -108,18 +105,18 @@ impl Checkpointer {
             std::fs::remove_dir_all(&self.sled)?;
         }
         let mut table = Table::open(&self.sled)?;
-        let mut batch = Vec::new();
-        let mut add = |change: Change| {
+        let mut batch = RowChanges::default();
+        let mut add = |change: RowChange| {
             batch.push(change);
-            match batch.len() {
-                ..REBUILD_BATCH => Ok(()),
+            match batch.weight() {
+                ..BATCH_BYTES => Ok(()),
                 _ if self.shared.queue.lock().closed => Err(io::Error::other("the namenode is stopping")),
-                _ => table.write(std::mem::take(&mut batch), Position::default()),
+                _ => table.write(&std::mem::take(&mut batch), Position::default()),
             }
         };
         let image = self.shared.image.lock().clone();
         if let Some(image) = &image {
-            image.rows(&mut |key, value| add((key.to_vec(), Some(value.to_vec()))))?;
+            image.rows(&mut |key, value| add((key, Some(value))))?;
         }
         let missing = image.as_ref().map_or(0, |image| image.header.position.next_index())..self.position.next_index();
         if !missing.is_empty() {
@@ -128,10 +125,10 @@ impl Checkpointer {
             (self.replay)(missing, &mut |command| {
                 let mut changes = Changes::default();
                 let _answer = scratch.apply(command, &mut changes);
-                changes.rows.into_iter().try_for_each(&mut add)
+                changes.rows.iter().try_for_each(&mut add)
             })?;
         }
-        table.write(batch, self.position.clone())?;
+        table.write(&batch, self.position.clone())?;
         Ok(table)
     }
 
@@ -173,7 +170,7 @@ impl Checkpointer {
         self.position = image.header.position.clone();
         self.table = None;
         self.retry_at = Instant::now();
-        self.write(Vec::new());
+        self.write(RowChanges::default());
         Ok(image)
     }
 

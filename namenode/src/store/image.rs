@@ -9,6 +9,7 @@ use prost::Message;
 
 use super::disk::{self, Dir, File, damaged};
 use super::position::Position;
+use super::row;
 
 const NAME: &str = "image";
 const MAGIC: &[u8; 8] = b"dfsimage";
@@ -81,8 +82,7 @@ impl Image {
             if rows.is_empty() {
                 return Ok(());
             }
-            while !rows.is_empty() {
-                let (key, value) = (take_field(&mut rows)?, take_field(&mut rows)?);
+            while let Some((key, value)) = row::take(&mut rows)? {
                 sink(key, value)?;
             }
         }
@@ -124,10 +124,7 @@ struct Output<'a> {
 
 impl Output<'_> {
     fn row(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
-        for field in [key, value] {
-            prost::encode_length_delimiter(field.len(), &mut self.chunk)?;
-            self.chunk.put_slice(field);
-        }
+        row::put((key, value), &mut self.chunk);
         if self.chunk.len() < CHUNK { Ok(()) } else { self.end_chunk() }
     }
 
@@ -186,11 +183,6 @@ fn fill(reader: &mut disk::Reader, into: &mut [u8]) -> io::Result<()> {
         io::ErrorKind::UnexpectedEof => damaged("the image is cut short"),
         _ => error,
     })
-}
-
-fn take_field<'a>(rows: &mut &'a [u8]) -> io::Result<&'a [u8]> {
-    let len = prost::decode_length_delimiter(&mut *rows)?;
-    rows.split_off(..len).ok_or_else(|| damaged("a row of the image is cut short"))
 }
 
 #[cfg(test)]

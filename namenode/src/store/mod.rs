@@ -5,6 +5,7 @@ pub mod disk;
 mod image;
 mod load;
 pub mod position;
+mod row;
 mod table;
 
 use std::io;
@@ -23,8 +24,7 @@ use self::disk::{Dir, damaged};
 pub use self::image::Image;
 pub use self::load::from_image as namespace_of;
 use self::position::Position;
-use self::table::Change;
-use crate::namespace::{Command, Namespace};
+use crate::namespace::{Command, Namespace, RowChanges};
 
 /// The most that waits for the checkpoint thread before `apply` has to.
 const QUEUE_BYTES: usize = 64 << 20;
@@ -43,8 +43,7 @@ pub struct StoreOptions {
 
 #[derive(Default)]
 struct Queue {
-    changes: Vec<Change>,
-    bytes: usize,
+    changes: RowChanges,
     /// Where `changes` lead, if anything has been applied since the last batch.
     position: Option<Position>,
     requests: Vec<Request>,
@@ -53,7 +52,7 @@ struct Queue {
 
 impl Queue {
     fn is_urgent(&self) -> bool {
-        self.closed || self.bytes >= BATCH_BYTES || !self.requests.is_empty()
+        self.closed || self.changes.weight() >= BATCH_BYTES || !self.requests.is_empty()
     }
 }
 
@@ -110,11 +109,9 @@ impl Store {
     }
 
     /// Queues the rows that changed on the way to `position`, and waits only if the queue is full.
-    pub async fn record(&self, changes: &mut Vec<Change>, position: Position) {
-        let weight = |(key, value): &Change| size_of::<Change>() + key.len() + value.as_ref().map_or(0, Vec::len);
+    pub async fn record(&self, changes: &mut RowChanges, position: Position) {
         {
             let mut queue = self.shared.queue.lock();
-            queue.bytes += changes.iter().map(weight).sum::<usize>();
             queue.changes.append(changes);
             if queue.position.replace(position).is_none() || queue.is_urgent() {
                 self.shared.wake.notify_one();
@@ -127,7 +124,7 @@ impl Store {
 
     fn is_backed_up(&self) -> bool {
         let queue = self.shared.queue.lock();
-        queue.bytes > QUEUE_BYTES && !queue.closed
+        queue.changes.weight() > QUEUE_BYTES && !queue.closed
     }
 
     pub fn image(&self) -> Option<Image> {

@@ -57,7 +57,7 @@ fn a_large_directory_goes_at_once_and_is_reclaimed_in_steps_across_restarts() {
     assert_refused(&mut rig, &format!("add /big/-open file={}", 16387 + MANY), ErrorKind::NotFound, "does not exist");
     let mut steps = 1;
     while rig.ns.has_deleted() {
-        assert!(rig.changes.rows.len() <= RECLAIM_STEP + 2);
+        assert!(rig.changes.rows.iter().len() <= RECLAIM_STEP + 2);
         if steps == 3 {
             rig.ns = rig.verify();
         }

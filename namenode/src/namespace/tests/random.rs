@@ -94,7 +94,7 @@ fn play(seed: u64, rig: &mut Rig) -> BTreeSet<String> {
     rig.must("chmod / 777");
     for _ in 0..250 {
         let line = transcript.1.push_mut(line(&mut random, rig));
-        if rig.try_change(line).is_ok() && !rig.changes.rows.is_empty() {
+        if rig.try_change(line).is_ok() && rig.changes.rows.weight() > 0 {
             effective.extend(line.split(' ').nth(1).map(str::to_owned));
         }
     }

@@ -45,12 +45,12 @@ impl Rig {
     pub fn apply(&mut self, command: &Command) -> Result<Reply> {
         let mut changes = Changes::default();
         let reply = self.ns.apply(command, &mut changes);
-        assert!(reply.is_ok() || changes.rows.is_empty() && changes.blocks.is_empty(), "a refusal changes nothing");
-        for (key, value) in changes.rows.iter().cloned() {
-            assert!(value.as_ref().is_none_or(|value| value.len() <= 4096), "a row fits the store");
+        assert!(reply.is_ok() || changes.rows.weight() == 0 && changes.blocks.is_empty(), "a refusal changes nothing");
+        for (key, value) in changes.rows.iter() {
+            assert!(value.is_none_or(|value| value.len() <= 4096), "a row fits the store");
             match value {
-                Some(value) => self.rows.insert(key, value),
-                None => self.rows.remove(&key),
+                Some(value) => self.rows.insert(key.to_vec(), value.to_vec()),
+                None => self.rows.remove(key),
             };
         }
         changes.blocks.iter().for_each(|event| self.follow(event));
