@@ -56,6 +56,8 @@ struct State {
     /// Bounded by the proposals that `Log` lets in.
     queue: Vec<Record>,
     waiters: Vec<Done>,
+    /// How many appends the next sync waits for: most of those that the last one met, and so none for a lone caller.
+    expected: usize,
     closed: bool,
 }
 
@@ -117,8 +119,11 @@ impl Journal {
             state.queue.push(record);
         }
         state.waiters.push(done);
+        let is_awaited = state.waiters.len() == 1 || state.waiters.len() >= state.expected;
         drop(state);
-        self.shared.wake.notify_one();
+        if is_awaited {
+            self.shared.wake.notify_one();
+        }
         Ok(())
     }
 

@@ -13,6 +13,8 @@ use crate::store::disk::Dir;
 
 /// How long a disk that has failed is left alone.
 const RETRY: Duration = Duration::from_millis(100);
+/// The longest that a sync waits for more appends. On a quick disk, a sync for each few costs more CPU than they do.
+const GATHER: Duration = Duration::from_micros(500);
 
 pub struct Writer {
     pub shared: Arc<Shared>,
@@ -29,7 +31,7 @@ impl Writer {
         let (mut records, mut waiters) = (Vec::new(), Vec::new());
         while self.take(&mut records, &mut waiters) {
             if !waiters.is_empty() {
-                let result = self.commit(&records);
+                let result = self.commit(&records, waiters.len());
                 let purged = records.iter().any(|record| matches!(record, Record::Purge(_)));
                 records.clear();
                 let outcome = || result.as_ref().map_err(|error| io::Error::other(error.to_string())).copied();
@@ -63,13 +65,16 @@ impl Writer {
                 self.shared.wake.wait_for(&mut state, RETRY);
             }
         }
+        if (1..state.expected).contains(&state.waiters.len()) && !state.closed {
+            self.shared.wake.wait_for(&mut state, GATHER);
+        }
         std::mem::swap(records, &mut state.queue);
         std::mem::swap(waiters, &mut state.waiters);
         !(state.closed && waiters.is_empty())
     }
 
     /// Makes `records` durable. To Raft a storage error is final, so this tries until the disk works or the log closes.
-    fn commit(&mut self, records: &[Record]) -> io::Result<()> {
+    fn commit(&mut self, records: &[Record], appends: usize) -> io::Result<()> {
         let places: Vec<u64> = records.iter().map(|record| self.tail.push(record)).collect();
         while let Err(error) = self.sync_name().and_then(|()| self.tail.commit()) {
             self.report(Health::Stalled(self.describe(&error)));
@@ -78,7 +83,9 @@ impl Writer {
             }
             std::thread::sleep(RETRY);
         }
-        let contents = &mut self.shared.state.lock().contents;
+        let state = &mut *self.shared.state.lock();
+        state.expected = (appends + state.waiters.len()) * 4 / 5;
+        let contents = &mut state.contents;
         contents.end = self.tail.end();
         records.iter().zip(places).try_for_each(|(record, place)| contents.apply(record, place))?;
         contents.trim(self.sizes.cache);
