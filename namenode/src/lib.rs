@@ -3,6 +3,7 @@
 //! This file joins the parts. [`Namenode`] exports services and routes, and leaves sockets to its owner.
 
 mod admin;
+mod block_map;
 mod cluster;
 mod group;
 mod log;

@@ -11,6 +11,8 @@ impl Observed for Namenode {
     fn measure<'a>(&'a self, scrape: &'a mut Scrape) -> BoxFuture<'a, ()> {
         Box::pin(async {
             scrape.histograms("rpc_duration_seconds", "How long the calls of clients take", &self.clients.latencies);
+            let tree = self.log.local(crate::namespace::Namespace::tree_bytes) as u64;
+            scrape.gauge("namenode_tree_bytes", "The memory of the inodes and their indexes", tree);
             let overview = self.admin.overview().await;
             scrape.gauge("namenode_leader", "1 while this namenode leads", overview.is_ok().into());
             if let Ok(overview) = overview {

@@ -1,38 +1,53 @@
-//! Which nodes hold a good replica of each block, in 16 bytes for a block with up to four.
+//! Which nodes hold a good replica of each block, in 8 bytes for a block with up to three.
 
 use dfs_protocol::BlockId;
 use foldhash::HashMap;
 
 use super::Slot;
+use crate::block_map::BlockMap;
 
-const INLINE: usize = 4;
+const INLINE: usize = 3;
 const VACANT: Slot = Slot(u16::MAX);
 
 #[derive(Default)]
 pub struct Holders {
     /// Vacant places come last. A block with no holder has no entry.
-    first: HashMap<BlockId, [Slot; INLINE]>,
+    first: BlockMap<[Slot; INLINE]>,
     /// Only for blocks whose inline places are all taken.
     more: HashMap<BlockId, Vec<Slot>>,
 }
 
 impl Holders {
     pub fn of(&self, block: BlockId) -> impl Iterator<Item = Slot> + '_ {
-        let first = self.first.get(&block).copied().unwrap_or([VACANT; INLINE]);
-        let more = (first[INLINE - 1] != VACANT).then(|| self.more.get(&block)).flatten();
-        first.into_iter().take_while(|slot| *slot != VACANT).chain(more.into_iter().flatten().copied())
+        self.all(block, self.first.get(block).unwrap_or([VACANT; INLINE]))
+    }
+
+    fn all(&self, block: BlockId, first: [Slot; INLINE]) -> impl Iterator<Item = Slot> + '_ {
+        let more = self.more.get(&block).into_iter().flatten().copied();
+        first.into_iter().take_while(|slot| *slot != VACANT).chain(more)
     }
 
     /// False if `slot` was a holder already.
     pub fn add(&mut self, block: BlockId, slot: Slot) -> bool {
-        let first = self.first.entry(block).or_insert([VACANT; INLINE]);
-        if let Some(place) = first.iter_mut().find(|place| **place == slot || **place == VACANT) {
-            return std::mem::replace(place, slot) == VACANT;
+        let mut first = self.first.get(block).unwrap_or([VACANT; INLINE]);
+        if self.all(block, first).any(|holder| holder == slot) {
+            return false;
         }
-        let more = self.more.entry(block).or_default();
-        let new = !more.contains(&slot);
-        more.extend(new.then_some(slot));
-        new
+        match first.iter_mut().find(|place| **place == VACANT) {
+            Some(place) => *place = slot,
+            None => self.more.entry(block).or_default().push(slot),
+        }
+        self.first.insert(block, first);
+        true
+    }
+
+    /// Has `of` give this holder first.
+    pub fn prefer(&mut self, block: BlockId, slot: Slot) {
+        if self.of(block).skip(1).any(|holder| holder == slot) {
+            for holder in std::iter::once(slot).chain(self.take(block)) {
+                self.add(block, holder);
+            }
+        }
     }
 
     /// False if `slot` was not a holder.
@@ -49,18 +64,15 @@ impl Holders {
     /// Removes the block, and gives its holders.
     pub fn take(&mut self, block: BlockId) -> Vec<Slot> {
         let holders = self.of(block).collect();
-        self.first.remove(&block);
+        self.first.remove(block);
         self.more.remove(&block);
         holders
     }
 
     /// The blocks that any of the chosen nodes holds. One pass over the table costs less than an index per node would.
     pub fn held_by(&self, chosen: impl Fn(Slot) -> bool) -> Vec<BlockId> {
-        let any = |slots: &[Slot]| slots.iter().any(|slot| *slot != VACANT && chosen(*slot));
-        let overflows = |block| self.more.get(block).is_some_and(|more| any(more));
-        let held =
-            self.first.iter().filter(|(id, first)| any(&first[..]) || first[INLINE - 1] != VACANT && overflows(*id));
-        held.map(|(id, _)| *id).collect()
+        let held = self.first.iter_after(None).filter(|(block, first)| self.all(*block, *first).any(&chosen));
+        held.map(|(block, _)| block).collect()
     }
 }
 
@@ -79,6 +91,8 @@ mod tests {
                 true => assert_eq!(holders.add(block, slot), model.insert((block, slot))),
                 false => assert_eq!(holders.remove(block, slot), model.remove(&(block, slot))),
             }
+            holders.prefer(block, slot);
+            assert!(!model.contains(&(block, slot)) || holders.of(block).next() == Some(slot));
             let expected: Vec<_> = model.iter().filter(|pair| pair.0 == block).map(|pair| pair.1).collect();
             assert_eq!(Vec::from_iter(BTreeSet::from_iter(holders.of(block))), expected);
             let held = holders.held_by(|holder| holder == slot);

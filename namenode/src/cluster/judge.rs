@@ -55,6 +55,9 @@ impl State {
                 for id in nodes {
                     self.trust(*block, self.live_slot(*id));
                 }
+                if let Some(head) = nodes.first().and_then(|id| self.live_slot(*id)) {
+                    self.holders.prefer(block.id, head);
+                }
                 self.review(block.id, *replication);
             }
             BlockEvent::Opened { block, pipeline } => self.recheck_others(block.id, pipeline),

@@ -13,6 +13,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -86,12 +87,13 @@ impl Cluster {
         changed.notified().await;
     }
 
-    /// The live nodes with a good replica of a closed block: responsive ones first, otherwise in random order.
+    /// The live nodes with a good replica of a closed block: responsive ones first, otherwise by machine in random
+    /// order. On one machine the head of the pipeline comes first, since only its replica stayed in the page cache.
     pub fn locations(&self, block: &Block) -> Vec<Datanode> {
         let (state, now) = (self.state(), Instant::now());
         let mut nodes: Vec<_> = state.good(block.id).map(|slot| state.node(slot)).collect();
-        fastrand::shuffle(&mut nodes);
-        nodes.sort_by_key(|node| !state.is_responsive(node, now));
+        let shuffle = foldhash::quality::FixedState::with_seed(fastrand::u64(..));
+        nodes.sort_by_key(|node| (!state.is_responsive(node, now), shuffle.hash_one(node.datanode.ip)));
         nodes.into_iter().map(|node| node.datanode.clone()).collect()
     }
 

@@ -6,8 +6,8 @@ use super::Namespace;
 use super::edit::Edit;
 use super::open_files::{Lease, OpenBlock};
 use super::rows::Key;
-use super::sorted::{Place, Sorted};
 use super::tree::Slot;
+use crate::block_map::BlockMap;
 
 /// A change that the keeper of replica locations must know of.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,11 +43,10 @@ pub struct BlockInfo<'a> {
     pub pipeline: Option<&'a [NodeId]>,
 }
 
-pub(super) type BlockIndex = Sorted<Indexed>;
+pub(super) type BlockIndex = BlockMap<Indexed>;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Indexed {
-    pub id: BlockId,
     pub file: Slot,
     pub position: u32,
 }
@@ -60,8 +59,7 @@ impl Namespace {
 
     /// Blocks in the order of their ids. Take a bounded number, and go on from the last under a new lock.
     pub fn blocks_after(&self, after: Option<BlockId>) -> impl Iterator<Item = BlockInfo<'_>> {
-        let place = after.map_or_else(Place::default, |id| self.blocks.after(|indexed| indexed.id.cmp(&id)));
-        self.blocks.iter_from(place).map(|&indexed| self.block_info(indexed))
+        self.blocks.iter_after(after).map(|(_, indexed)| self.block_info(indexed))
     }
 
     pub fn block_count(&self) -> usize {
@@ -69,10 +67,10 @@ impl Namespace {
     }
 
     pub(super) fn indexed(&self, id: BlockId) -> Option<Indexed> {
-        self.blocks.find(|indexed| indexed.id.cmp(&id)).copied()
+        self.blocks.get(id)
     }
 
-    fn block_info(&self, Indexed { file, position, .. }: Indexed) -> BlockInfo<'_> {
+    fn block_info(&self, Indexed { file, position }: Indexed) -> BlockInfo<'_> {
         let inode = &self.tree[file];
         let is_last = position as usize + 1 == inode.blocks().len();
         BlockInfo {
@@ -87,11 +85,7 @@ impl Namespace {
 impl Edit<'_> {
     /// Puts a block at the end of a file. It is either new, or comes from a file that is about to be freed.
     pub(super) fn push_block(&mut self, file: Slot, block: Block) {
-        let indexed = Indexed { id: block.id, file, position: self.ns.tree[file].blocks().len() as u32 };
-        match self.ns.blocks.search(|other| other.id.cmp(&block.id)) {
-            Ok(place) => self.ns.blocks.replace(place, indexed),
-            Err(place) => self.ns.blocks.insert(place, indexed),
-        }
+        self.ns.blocks.insert(block.id, Indexed { file, position: self.ns.tree[file].blocks().len() as u32 });
         self.ns.tree[file].push_block(block);
         self.touch(Key::Block(block.id));
     }
@@ -99,8 +93,7 @@ impl Edit<'_> {
     /// Removes a file's last block for good. Returns false if it had none.
     pub(super) fn remove_last_block(&mut self, file: Slot) -> bool {
         let Some(block) = self.ns.tree[file].pop_block() else { return false };
-        let place = self.ns.blocks.search(|other| other.id.cmp(&block.id)).expect("every block is indexed");
-        self.ns.blocks.remove(place);
+        self.ns.blocks.remove(block.id).expect("every block is indexed");
         self.touch(Key::Block(block.id));
         let pipeline = self.take_pipeline(file);
         self.changes.blocks.push(BlockEvent::Removed { block, pipeline });

@@ -124,7 +124,7 @@ impl Loader {
         }
         require(inode.blocks()[position].id.0 == 0, "another block has its position")?;
         inode.blocks_mut()[position] = Block { id, stamp: Generation(row.stamp), len: row.len };
-        self.ns.blocks.push(Indexed { id, file, position: row.position });
+        self.ns.blocks.insert(id, Indexed { file, position: row.position });
         Ok(())
     }
 

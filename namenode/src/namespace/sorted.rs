@@ -91,10 +91,6 @@ impl<T> Sorted<T> {
         self.chunks[chunk].insert(offset, item);
     }
 
-    pub fn replace(&mut self, place: Place, item: T) {
-        self.chunks[place.chunk][place.offset] = item;
-    }
-
     pub fn remove(&mut self, place: Place) {
         let chunk = &mut self.chunks[place.chunk];
         chunk.remove(place.offset);
