@@ -1,11 +1,10 @@
 //! A cluster of real processes heals itself: dead nodes, rot, racks, and restarts in any order.
 
 use std::fs;
-use std::path::PathBuf;
 
 use dfs_protocol::admin::{BlockCounts, NodeState, Report, Totals};
 
-use crate::harness::{Cluster, Run, Server, files_under, random_bytes, wait_until};
+use crate::harness::{Cluster, Run, Server, files_under, random_bytes, replicas, wait_until};
 
 pub const QUICK_DEATH: &str = "dfs.namenode.dead-after=2s";
 
@@ -18,18 +17,9 @@ pub fn report(cluster: &Cluster) -> Report {
     serde_json::from_str(&cluster.dfs(&["admin", "report", "--json"]).text()).unwrap()
 }
 
-/// The files of a datanode's closed replicas, sound or damaged.
-pub fn replicas(node: &Server) -> Vec<PathBuf> {
-    let is_replica = |file: &PathBuf| {
-        file.file_name().unwrap().to_string_lossy().starts_with("blk_")
-            && file.extension().is_none_or(|it| it == "damaged")
-    };
-    files_under(&node.dir).into_iter().filter(is_replica).collect()
-}
-
 /// How many replicas each datanode has on disk.
 pub fn spread(cluster: &Cluster) -> Vec<usize> {
-    cluster.datanodes.iter().map(|node| replicas(node).len()).collect()
+    cluster.datanodes.iter().map(|node| replicas(&node.dir).len()).collect()
 }
 
 /// Stores a file of so many blocks, and gives its bytes.
@@ -51,14 +41,6 @@ pub fn wait_until_whole(cluster: &Cluster) {
             fsck(cluster).counts;
         over_replicated + mis_replicated + under_replicated + corrupt + missing == 0
     });
-}
-
-/// Flips a bit of the block's own bytes, wherever the replica's file keeps them.
-fn rot(replica: &PathBuf, block: &[u8]) {
-    let mut bytes = fs::read(replica).unwrap();
-    let at = bytes.windows(32).position(|window| window == &block[..32]).unwrap();
-    bytes[at] ^= 1;
-    std::io::Write::write_all(&mut fs::File::options().write(true).open(replica).unwrap(), &bytes).unwrap();
 }
 
 #[test]
@@ -107,10 +89,9 @@ fn replicas_spread_to_a_second_rack_when_there_is_one() {
 fn the_scrub_finds_rot_and_a_good_replica_replaces_it() {
     let mut cluster = cluster_with(2, &["dfs.datanode.scan.period.hours=200ms"]);
     let bytes = put_blocks(&cluster, "/f", 1, 2);
-    let replica = replicas(&cluster.datanodes[0]).remove(0);
-    let sound = fs::read(&replica).unwrap();
-    rot(&replica, &bytes);
-    wait_until("the repair", || fs::read(&replica).is_ok_and(|now| now == sound));
+    let dir = &cluster.datanodes[0].dir;
+    replicas(dir)[0].flip(0, 1).unwrap();
+    wait_until("the repair", || matches!(&replicas(dir)[..], [only] if only.byte(0) == Some(bytes[0])));
     wait_until_whole(&cluster);
     cluster.datanodes[1].kill();
     assert_eq!(cluster.cat("/f"), bytes);
@@ -119,8 +100,8 @@ fn the_scrub_finds_rot_and_a_good_replica_replaces_it() {
 #[test]
 fn a_reader_finds_rot_and_the_last_copy_is_kept() {
     let mut cluster = cluster_with(1, &[]);
-    let bytes = put_blocks(&cluster, "/f", 1, 2);
-    rot(&replicas(&cluster.datanodes[0])[0], &bytes);
+    put_blocks(&cluster, "/f", 1, 2);
+    replicas(&cluster.datanodes[0].dir)[0].flip(0, 1).unwrap();
     assert!(cluster.dfs(&["cat", "/f"]).fails_with("hecksum").stdout.is_empty());
     wait_until("the verdict", || fsck(&cluster).counts.corrupt == 1);
     let outcome = cluster.dfs(&["fsck", "/"]);
@@ -137,7 +118,8 @@ fn a_reader_finds_rot_and_the_last_copy_is_kept() {
 fn a_restart_in_any_order_copies_nothing_and_needs_nobody() {
     let mut cluster = cluster_with(4, &[]);
     let bytes = put_blocks(&cluster, "/f", 20, 2);
-    let before: Vec<_> = cluster.datanodes.iter().map(replicas).collect();
+    let on_disk = |cluster: &Cluster| Vec::from_iter(cluster.datanodes.iter().map(|node| replicas(&node.dir)));
+    let before = on_disk(&cluster);
     cluster.namenode.kill();
     cluster.datanodes.iter_mut().for_each(Server::kill);
     cluster.datanodes[0].spawn();
@@ -147,7 +129,7 @@ fn a_restart_in_any_order_copies_nothing_and_needs_nobody() {
     cluster.datanodes[1..].iter_mut().for_each(Server::start);
     assert_eq!(cluster.cat("/f"), bytes);
     wait_until("the roll call", || !report(&cluster).awaiting_datanodes);
-    assert_eq!(Vec::from_iter(cluster.datanodes.iter().map(replicas)), before);
+    assert_eq!(on_disk(&cluster), before);
 }
 
 #[test]

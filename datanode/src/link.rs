@@ -211,6 +211,7 @@ impl Session<'_> {
                     }
                 }
             }
+            store.reclaim();
         });
         loop {
             match timeout(self.welcome.pulse, &mut work).await {

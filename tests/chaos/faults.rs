@@ -4,9 +4,6 @@
 //! once every replica is gone.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use dfs_client::BlockLocation;
@@ -17,14 +14,12 @@ use tempfile::TempDir;
 
 use super::Gate;
 use super::clients::ROOT;
-use crate::harness::{Relay, Run, Server, dfs, files_under, wait_until};
+use crate::harness::{Relay, Replica, Run, Server, dfs, replicas, wait_until};
 
 const DATANODES: usize = 5;
 /// The namenode's place among the servers.
 const NAMENODE: usize = DATANODES;
 const REPLICAS: usize = 3;
-/// Where data starts in a replica's file.
-const DATA_START: u64 = 4096;
 const SETTINGS: [&str; 5] = [
     "-Ddfs.namenode.dead-after=2s",
     "-Ddfs.namenode.fs-limits.min-block-size=64k",
@@ -150,22 +145,12 @@ impl Victims {
         let held = gate.operations.write().unwrap();
         let block = self.rng.choice(self.wait_until_whole(fs)).unwrap();
         let server = self.server_at(&self.rng.clone().choice(&block.nodes).unwrap().address().to_string());
-        let offset = DATA_START + self.rng.u64(..block.len);
-        let byte_in = |file: &PathBuf| {
-            let mut byte = [0];
-            File::open(file).and_then(|file| file.read_exact_at(&mut byte, offset)).ok().map(|()| byte[0])
-        };
+        let (offset, mask) = (self.rng.u64(..block.len), 1 << self.rng.u8(..8));
         // A surplus replica may be trimmed at any moment.
-        let Some((file, byte)) =
-            self.replicas(server, &block).pop().and_then(|file| Some((file.clone(), byte_in(&file)?)))
-        else {
-            return;
-        };
-        let flipped = byte ^ (1 << self.rng.u8(..8));
-        File::options().write(true).open(file).and_then(|file| file.write_all_at(&[flipped], offset)).ok();
+        let Some(flipped) = self.replicas(server, &block).pop().and_then(|it| it.flip(offset, mask)) else { return };
         drop(held);
         wait_until(&format!("the rot in {block:?} to be cut out"), || {
-            self.replicas(server, &block).iter().all(|file| byte_in(file) != Some(flipped))
+            self.replicas(server, &block).iter().all(|replica| replica.byte(offset) != Some(flipped))
         });
     }
 
@@ -190,12 +175,8 @@ impl Victims {
         self.to_datanode.iter().position(|relay| relay.address == advertised).unwrap()
     }
 
-    /// A datanode's files for a block, in whatever state.
-    fn replicas(&self, server: usize, block: &BlockLocation) -> Vec<PathBuf> {
-        let id = block.id.0.to_string();
-        let is_replica =
-            |file: &PathBuf| file.file_name().unwrap().to_str().unwrap().split(['_', '.']).nth(1) == Some(&id);
-        files_under(&self.servers[server].dir.join("blocks")).into_iter().filter(is_replica).collect()
+    fn replicas(&self, server: usize, block: &BlockLocation) -> Vec<Replica> {
+        replicas(&self.servers[server].dir).into_iter().filter(|replica| replica.block == block.id.0).collect()
     }
 
     /// Waits until fsck is content and each block's replicas are where the namenode says. Gives the blocks.

@@ -1,29 +1,22 @@
 //! Flipped bits, lost directories and full nodes.
 
-use std::os::unix::fs::FileExt;
-
 use super::*;
 
 /// Flips a bit at `offset` of the data in a node's one replica.
 fn flip(dir: &Path, offset: u64) {
-    let (file, mut byte) = (fs::File::options().read(true).write(true).open(&replicas(dir)[0]).unwrap(), [0]);
-    file.read_exact_at(&mut byte, 4096 + offset).unwrap();
-    file.write_all_at(&[byte[0] ^ 4], 4096 + offset).unwrap();
-}
-
-fn is_marked_damaged(dir: &Path) -> bool {
-    replicas(dir).iter().any(|file| name(file).ends_with(".damaged"))
+    replicas(dir)[0].flip(offset, 4).unwrap();
 }
 
 #[test]
 fn a_reader_gets_the_right_bytes_past_a_flipped_bit_and_the_node_learns_of_it() {
-    let (cluster, data) = (Cluster::with(2, &[]), random_bytes(1, 300_000));
+    let (mut cluster, data) = (Cluster::with(2, &[]), random_bytes(1, 300_000));
     let fs = connect(&cluster, &[]);
     fs.write("/f", &data).unwrap();
-    flip(&cluster.datanodes[0].dir, 200_000);
+    let first = cluster.datanode_at(&holders(&fs, "/f")[0]);
+    flip(&first.dir, 200_000);
     wait_until("a reader to meet the damage", || {
         assert!(fs.read("/f").unwrap() == data);
-        cluster.datanodes[0].log().contains("is damaged")
+        first.log().contains("is damaged")
     });
 }
 
@@ -34,7 +27,7 @@ fn the_scrub_finds_rot_and_the_last_copy_is_kept_but_not_trusted() {
     fs.write("/f", &random_bytes(2, 5000)).unwrap();
     flip(dir, 4999);
     wait_until("the namenode to hear of it", || fs.block_locations("/f", 0, 1).unwrap()[0].corrupt);
-    assert!(fs.read("/f").is_err() && is_marked_damaged(dir));
+    assert!(fs.read("/f").is_err() && replicas(dir)[0].damaged);
 
     flip(dir, 4999);
     wait_until("the replica to pass again", || !fs.block_locations("/f", 0, 1).unwrap()[0].corrupt);

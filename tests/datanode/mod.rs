@@ -5,12 +5,12 @@ mod restarts;
 mod writers;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use dfs_client::blocking::{FileSystem, FileWriter};
 use dfs_client::{CreateOptions, Credentials};
 
-use crate::harness::{Cluster, files_under, random_bytes, wait_until};
+use crate::harness::{Cluster, random_bytes, replicas, wait_until};
 
 const BLOCK: usize = 1 << 20;
 
@@ -28,14 +28,6 @@ fn create(fs: &FileSystem, path: &str) -> FileWriter {
 fn holders(fs: &FileSystem, path: &str) -> Vec<String> {
     let blocks = fs.block_locations(path, 0, u32::MAX.into()).unwrap();
     blocks.last().unwrap().nodes.iter().map(|node| node.address().to_string()).collect()
-}
-
-fn replicas(dir: &Path) -> Vec<PathBuf> {
-    files_under(&dir.join("blocks")).into_iter().filter(|file| name(file).starts_with("blk_")).collect()
-}
-
-fn name(file: &Path) -> &str {
-    file.file_name().unwrap().to_str().unwrap()
 }
 
 /// Kills all datanodes but one.

@@ -4,6 +4,7 @@ mod cluster;
 mod command;
 mod group;
 mod relay;
+mod replicas;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ pub use cluster::Cluster;
 pub use command::{Outcome, Run, dfs, terminal};
 pub use group::Group;
 pub use relay::{Flow, Relay};
+pub use replicas::{Replica, replicas};
 pub use server::Server;
 
 /// How long any one condition may take to come true on a loaded machine.

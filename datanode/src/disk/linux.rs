@@ -3,12 +3,14 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, IoSlice};
 use std::net::TcpStream;
+use std::num::NonZeroU64;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use dfs_protocol::{Error, ErrorKind, Result, sync_directory};
+use rustix::fs::{Advice, FallocateFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::{Disk, DiskFile, Space};
@@ -89,6 +91,16 @@ impl DiskFile for File {
         // SAFETY: the call takes only integers, and the descriptor is open while `self` is borrowed. Without a WAIT
         // flag it consumes no write error, so the next sync still reports any.
         unsafe { libc::sync_file_range(self.as_raw_fd(), at as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
+    }
+
+    fn evict(&self, at: u64, len: u64) {
+        if let len @ Some(_) = NonZeroU64::new(len) {
+            let _ = rustix::fs::fadvise(self, at, len, Advice::DontNeed);
+        }
+    }
+
+    fn punch(&self, at: u64, len: u64) -> Result<()> {
+        Ok(rustix::fs::fallocate(self, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, at, len)?)
     }
 
     fn send(&self, socket: &TcpStream, mut at: u64, len: usize) -> Result<()> {

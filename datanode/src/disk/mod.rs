@@ -48,6 +48,10 @@ pub trait DiskFile: Send + Sync {
     fn sync(&self) -> Result<()>;
     /// Starts writing a range out, so that a later sync is short. Promises nothing.
     fn start_write_back(&self, at: u64, len: u64);
+    /// Lets go of the memory that caches a range, as far as that has been written out. Promises nothing.
+    fn evict(&self, at: u64, len: u64);
+    /// Frees the room that a range takes. It then reads as zeros.
+    fn punch(&self, at: u64, len: u64) -> Result<()>;
     /// Sends a range to a socket. The socket's failures are of kind `Disconnected`.
     fn send(&self, socket: &TcpStream, at: u64, len: usize) -> Result<()>;
 }

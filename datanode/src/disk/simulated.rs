@@ -133,7 +133,13 @@ impl SimulatedDisk {
         names.filter(|name| name.starts_with("blk_")).map(String::from).collect()
     }
 
-    /// Alters the replica files behind the store's back.
+    /// What the packs hold, each as its bytes.
+    pub fn packs(&self) -> Vec<Vec<u8>> {
+        let is_pack = |inode: &&Inode| inode.path().and_then(Path::parent).is_some_and(|it| it.ends_with("packs"));
+        self.0.lock().inodes.iter().filter(is_pack).map(|inode| inode.cached.clone()).collect()
+    }
+
+    /// Alters the files behind the store's back.
     pub fn rot(&self, mut change: impl FnMut(&mut Vec<u8>)) {
         for inode in self.0.lock().inodes.iter_mut().filter(|it| it.path().is_some() && !it.cached.is_empty()) {
             change(&mut inode.cached);
@@ -265,6 +271,12 @@ impl DiskFile for File {
     }
 
     fn start_write_back(&self, _: u64, _: u64) {}
+
+    fn evict(&self, _: u64, _: u64) {}
+
+    fn punch(&self, at: u64, len: u64) -> Result<()> {
+        self.write_at(&mut [IoSlice::new(&vec![0; len as usize])], at)
+    }
 
     fn send(&self, mut socket: &TcpStream, at: u64, len: usize) -> Result<()> {
         let mut bytes = vec![0; len];

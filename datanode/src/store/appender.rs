@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crc_fast::{CrcAlgorithm, Digest};
 use dfs_protocol::checksum::{Checksum, SUM_LEN};
-use dfs_protocol::{Block, Error, Generation, Result};
+use dfs_protocol::{Block, Error, Result};
 
 use super::layout::{self, Extent, PLACES, Record, Records};
 use super::reader::{Reader, find_record};
 use crate::disk::DiskFile;
 
 /// Write-back starts each time this much has gathered, so that the last sync has little left to do.
-const WRITE_BACK: u64 = 4 << 20;
+const WRITE_BACK: u64 = 2 << 20;
 /// The pieces of data that go into one system call.
 const GATHER: usize = 32;
 
@@ -25,6 +25,14 @@ pub struct Piece<'a> {
     pub sums: Option<&'a [u8]>,
 }
 
+/// Whether a replica stays in the page cache as it is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caching {
+    Keep,
+    /// For one that nobody is about to read. Its pages serve again at once, which costs far less than new ones.
+    Evict,
+}
+
 /// A record that has been written, and its place.
 #[derive(Clone, Copy)]
 struct Mark {
@@ -34,7 +42,9 @@ struct Mark {
 }
 
 pub struct Appender {
-    reader: Reader,
+    file: Arc<dyn DiskFile>,
+    extent: Extent,
+    caching: Caching,
     latest: Mark,
     synced: Option<Mark>,
     next_sequence: u64,
@@ -50,10 +60,10 @@ pub struct Appender {
 
 impl Appender {
     /// Starts an empty replica in a new file.
-    pub fn create(file: Arc<dyn DiskFile>, block: Block, checksum: Checksum) -> Result<Self> {
+    pub fn create(file: Arc<dyn DiskFile>, block: Block, checksum: Checksum, caching: Caching) -> Result<Self> {
         let extent = Extent { block: Block { len: 0, ..block }, checksum, tail_crc: 0 };
         layout::write_first(&*file, &Record { extent, sequence: 1, synced_sequence: 0, synced_len: 0, digest: 0 })?;
-        Ok(Self::new(file, Mark { place: 0, sequence: 1, extent }, 2))
+        Ok(Self { caching, ..Self::new(file, Mark { place: 0, sequence: 1, extent }, 2) })
     }
 
     /// Takes up a replica that is on disk as `block`.
@@ -67,7 +77,9 @@ impl Appender {
 
     fn new(file: Arc<dyn DiskFile>, latest: Mark, next_sequence: u64) -> Self {
         Self {
-            reader: Reader { file, extent: latest.extent },
+            file,
+            extent: latest.extent,
+            caching: Caching::Keep,
             latest,
             synced: None,
             next_sequence,
@@ -80,8 +92,12 @@ impl Appender {
     }
 
     /// The replica as it has been written.
-    pub fn reader(&self) -> &Reader {
-        &self.reader
+    pub fn reader(&self) -> Reader {
+        Reader::new(self.file.clone(), self.extent)
+    }
+
+    pub fn extent(&self) -> Extent {
+        self.extent
     }
 
     /// The version that would survive a power cut.
@@ -89,21 +105,17 @@ impl Appender {
         self.synced.map(|mark| mark.extent.block)
     }
 
-    pub fn set_stamp(&mut self, stamp: Generation) {
-        self.reader.extent.block.stamp = stamp;
-    }
-
-    /// Cuts a replica that was just reopened. The bytes stay in the file until [`trim`](Self::trim).
-    pub fn truncate(&mut self, len: u64) -> Result<()> {
-        self.reader = self.reader.prefix(len)?;
-        self.ragged = true;
+    /// Restamps a replica that was just reopened, and may cut it. The bytes stay until [`finish`](Self::finish).
+    pub fn become_version(&mut self, version: Block) -> Result<()> {
+        self.ragged = version.len < self.extent.block.len;
+        self.extent = Extent { block: version, ..self.reader().prefix(version.len)?.extent };
         Ok(())
     }
 
     /// Writes the bytes that the replica does not hold yet. On an error it stays as it was.
     pub fn append<'a>(&mut self, pieces: impl Iterator<Item = Piece<'a>>) -> Result<()> {
         let was_ragged = std::mem::replace(&mut self.ragged, true);
-        let (file, mut extent) = (&*self.reader.file, self.reader.extent);
+        let (file, mut extent) = (&*self.file, self.extent);
         let (checksum, start) = (extent.checksum, extent.block.len);
         let (mut gathered, mut count, mut from) = ([IoSlice::new(&[]); GATHER], 0, start);
         self.sums.clear();
@@ -131,36 +143,41 @@ impl Appender {
             offset += room;
         }
         self.digest.update(&self.sums);
-        (self.reader.extent, self.ragged) = (extent, was_ragged);
+        (self.extent, self.ragged) = (extent, was_ragged);
         self.start_write_back();
         Ok(())
     }
 
     /// Only whole stripes, which will not be written again.
     fn start_write_back(&mut self) {
-        let Extent { block, checksum, .. } = self.reader.extent;
+        let Extent { block, checksum, .. } = self.extent;
         let whole = block.len - block.len % layout::stripe_len(checksum);
         if whole >= self.written_back + WRITE_BACK {
             let from = layout::sum_at(checksum, self.written_back);
-            self.reader.file.start_write_back(from, layout::data_at(checksum, whole - 1) + 1 - from);
+            self.file.start_write_back(from, layout::data_at(checksum, whole - 1) + 1 - from);
+            if self.caching == Caching::Evict {
+                // Not the first stripe, whose records are still being written.
+                let second = layout::sum_at(checksum, layout::stripe_len(checksum));
+                self.file.evict(second, from.saturating_sub(second));
+            }
             self.written_back = whole;
         }
     }
 
     /// Records the present state, so that it survives the death of this process.
     pub fn flush(&mut self) -> Result<()> {
-        if self.latest.extent == self.reader.extent { Ok(()) } else { self.write_record() }
+        if self.latest.extent == self.extent { Ok(()) } else { self.write_record() }
     }
 
     /// Writes a record even if nothing has changed. After a sync, that is the proof that the sync ended.
     pub fn write_record(&mut self) -> Result<()> {
-        let (extent, sequence, synced) = (self.reader.extent, self.next_sequence, self.synced);
+        let (extent, sequence, synced) = (self.extent, self.next_sequence, self.synced);
         let taken = [Some(self.latest.place), synced.map(|mark| mark.place)];
         let place = (0..PLACES).find(|place| !taken.contains(&Some(*place))).expect("two marks leave a place free");
         let synced_len = synced.map_or(0, |mark| mark.extent.block.len).min(extent.block.len);
         let (synced_sequence, digest) = (synced.map_or(0, |mark| mark.sequence), self.digest.finalize() as u32);
         self.next_sequence += 1;
-        Record { extent, sequence, synced_sequence, synced_len, digest }.write(&*self.reader.file, place)?;
+        Record { extent, sequence, synced_sequence, synced_len, digest }.write(&*self.file, place)?;
         self.latest = Mark { place, sequence, extent };
         Ok(())
     }
@@ -170,28 +187,31 @@ impl Appender {
         if self.sync_failed {
             return Err(Error::io("an earlier sync of the replica failed"));
         }
-        if self.synced.is_some_and(|mark| mark.extent == self.reader.extent) {
+        if self.synced.is_some_and(|mark| mark.extent == self.extent) {
             return Ok(());
         }
         self.flush()?;
-        self.reader.file.sync().inspect_err(|_| self.sync_failed = true)?;
+        self.file.sync().inspect_err(|_| self.sync_failed = true)?;
         self.synced = Some(self.latest);
         self.digest.reset();
         Ok(())
     }
 
     /// Frees what lies past the end. Call it only once nothing on disk claims the longer version.
-    pub fn trim(&mut self) -> Result<()> {
-        let Extent { block, checksum, .. } = self.reader.extent;
+    pub fn finish(&mut self) -> Result<()> {
+        let Extent { block, checksum, .. } = self.extent;
+        if self.caching == Caching::Evict {
+            self.file.evict(0, layout::data_at(checksum, block.len).next_multiple_of(layout::PAGE));
+        }
         match std::mem::take(&mut self.ragged) {
-            true => self.reader.file.set_len(layout::data_at(checksum, block.len)),
+            true => self.file.set_len(layout::data_at(checksum, block.len)),
             false => Ok(()),
         }
     }
 }
 
 /// Extends `extent` by the new part of `piece`, which it returns, and adds the CRCs of the chunks that this fills.
-fn absorb<'a>(extent: &mut Extent, piece: Piece<'a>, filled: &mut Vec<u8>) -> Result<&'a [u8]> {
+pub fn absorb<'a>(extent: &mut Extent, piece: Piece<'a>, filled: &mut Vec<u8>) -> Result<&'a [u8]> {
     let (held, kind, chunk) = (extent.block.len, extent.checksum.kind(), extent.checksum.chunk());
     let Some(skip) = held.checked_sub(piece.offset) else {
         return Err(Error::io(format!("a packet starts at byte {}, but the replica ends at {held}", piece.offset)));

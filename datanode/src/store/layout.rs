@@ -1,12 +1,13 @@
 //! Where a replica's data, checksums and state lie in its one file. See `docs/formats/datanode.md`.
 
+use bytes::{Buf, BufMut};
 use dfs_protocol::checksum::{Checksum, ChecksumKind, SUM_LEN};
 use dfs_protocol::{Block, BlockId, Generation, Result};
 
 use crate::disk::DiskFile;
 
 /// A stripe is one page, whose first `HEAD` bytes are left for records and the rest for checksums, then the data.
-const PAGE: u64 = 4096;
+pub const PAGE: u64 = 4096;
 const HEAD: u64 = 512;
 const SUMS_PER_STRIPE: u64 = (PAGE - HEAD) / SUM_LEN as u64;
 
@@ -15,7 +16,7 @@ pub const PLACES: usize = 3;
 const PLACE_LEN: usize = 128;
 const RECORD_LEN: usize = 72;
 const MAGIC: [u8; 4] = *b"dfsR";
-const VERSION: u8 = 1;
+pub const EXTENT_LEN: usize = 36;
 
 /// All that it takes to read one version of a replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,32 @@ pub struct Extent {
     pub checksum: Checksum,
     /// The CRC of a partial last chunk. It is kept out of the stripes, so that an append overwrites nothing.
     pub tail_crc: u32,
+}
+
+impl Extent {
+    pub fn encode(&self) -> [u8; EXTENT_LEN] {
+        let Self { block, checksum, tail_crc } = *self;
+        let kind = match checksum.kind() {
+            ChecksumKind::Crc32 => 1,
+            ChecksumKind::Crc32c => 2,
+        };
+        let mut bytes = [0; EXTENT_LEN];
+        let mut rest = &mut bytes[..];
+        [block.id.0, block.stamp.0, block.len].into_iter().for_each(|long| rest.put_u64(long));
+        [kind, checksum.chunk() as u32, tail_crc].into_iter().for_each(|word| rest.put_u32(word));
+        bytes
+    }
+
+    pub fn decode(bytes: &[u8; EXTENT_LEN]) -> Option<Self> {
+        let mut rest = &bytes[..];
+        let block = Block { id: BlockId(rest.get_u64()), stamp: Generation(rest.get_u64()), len: rest.get_u64() };
+        let kind = match rest.get_u32() {
+            1 => ChecksumKind::Crc32,
+            2 => ChecksumKind::Crc32c,
+            _ => return None,
+        };
+        Some(Self { block, checksum: Checksum::new(kind, rest.get_u32()).ok()?, tail_crc: rest.get_u32() })
+    }
 }
 
 /// The bytes of data in a full stripe.
@@ -68,35 +95,23 @@ pub struct Record {
 
 impl Record {
     fn encode(&self) -> [u8; RECORD_LEN] {
-        let Extent { block, checksum, tail_crc } = self.extent;
-        let kind = match checksum.kind() {
-            ChecksumKind::Crc32 => 1,
-            ChecksumKind::Crc32c => 2,
-        };
-        let longs = [block.id.0, block.stamp.0, block.len, self.sequence, self.synced_sequence, self.synced_len];
-        let words = [checksum.chunk() as u32, tail_crc, self.digest];
+        let longs = [self.sequence, self.synced_sequence, self.synced_len].map(u64::to_be_bytes);
         let mut bytes = [0; RECORD_LEN];
-        bytes[..4].copy_from_slice(&MAGIC);
-        bytes[4..6].copy_from_slice(&[VERSION, kind]);
-        bytes[8..56].copy_from_slice(longs.map(u64::to_be_bytes).as_flattened());
-        bytes[56..68].copy_from_slice(words.map(u32::to_be_bytes).as_flattened());
-        let crc = ChecksumKind::Crc32c.crc(&bytes[..68]);
-        bytes[68..].copy_from_slice(&crc.to_be_bytes());
+        let mut body = &mut bytes[..];
+        for field in [&MAGIC[..], &self.extent.encode(), longs.as_flattened(), &self.digest.to_be_bytes()] {
+            body.put_slice(field);
+        }
+        let sum = ChecksumKind::Crc32c.crc(&bytes[..RECORD_LEN - SUM_LEN]);
+        bytes[RECORD_LEN - SUM_LEN..].copy_from_slice(&sum.to_be_bytes());
         bytes
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let [id, stamp, len, sequence, synced_sequence, synced_len] =
-            bytes[8..].as_chunks().0.first_chunk()?.map(u64::from_be_bytes);
-        let [chunk, tail_crc, digest, crc] = bytes[56..].as_chunks().0.first_chunk()?.map(u32::from_be_bytes);
-        let kind = match bytes[4..6] {
-            [VERSION, 1] => ChecksumKind::Crc32,
-            [VERSION, 2] => ChecksumKind::Crc32c,
-            _ => return None,
-        };
-        let block = Block { id: BlockId(id), stamp: Generation(stamp), len };
-        let extent = Extent { block, checksum: Checksum::new(kind, chunk).ok()?, tail_crc };
-        let whole = bytes[..4] == MAGIC && crc == ChecksumKind::Crc32c.crc(&bytes[..68]) && synced_len <= len;
+        let (extent, mut rest) = bytes.strip_prefix(&MAGIC)?.split_first_chunk()?;
+        let extent = Extent::decode(extent)?;
+        let (sequence, synced_sequence, synced_len) = (rest.get_u64(), rest.get_u64(), rest.get_u64());
+        let (digest, crc) = (rest.get_u32(), rest.get_u32());
+        let whole = crc == ChecksumKind::Crc32c.crc(&bytes[..RECORD_LEN - SUM_LEN]) && synced_len <= extent.block.len;
         whole.then_some(Self { extent, sequence, synced_sequence, synced_len, digest })
     }
 
@@ -144,8 +159,8 @@ mod tests {
     #[test]
     fn the_format_stays_as_documented() {
         let hex: String = record().encode()[..68].iter().map(|byte| format!("{byte:02x}")).collect();
-        let longs = [1, 2, 700, 4, 3, 512].map(|long: u64| format!("{long:016x}")).concat();
-        assert_eq!(hex, format!("6466735201020000{longs}00000200aabbccdd11223344"));
+        let [block, marks] = [[1, 2, 700], [4, 3, 512]].map(|it| it.map(|long: u64| format!("{long:016x}")).concat());
+        assert_eq!(hex, format!("64667352{block}0000000200000200aabbccdd{marks}11223344"));
         let checksum = Checksum::default();
         assert_eq!((sum_at(checksum, 0), data_at(checksum, 0)), (512, 4096));
         assert_eq!((sum_at(checksum, 458_751), data_at(checksum, 458_751)), (4092, 462_847));

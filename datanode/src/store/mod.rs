@@ -1,11 +1,15 @@
-//! The replica store: one file for each replica, spread over the node's directories.
+//! The replica store: a file for each large replica and packs of small ones, spread over the node's directories.
 
 mod appender;
+mod draft;
 mod feed;
 mod health;
 mod layout;
 mod name;
+mod opening;
+mod pack;
 mod reader;
+mod small;
 mod space;
 mod table;
 #[cfg(test)]
@@ -21,13 +25,14 @@ use dfs_protocol::reports::Changes;
 use dfs_protocol::{Block, BlockId, Error, ErrorKind, Result};
 use parking_lot::{Condvar, Mutex};
 
-pub use self::appender::Piece;
+pub use self::appender::{Caching, Piece};
 pub use self::feed::Feed;
+pub use self::opening::Intent;
 pub use self::reader::Reader;
 pub use self::space::Limits;
 use self::table::{Sealed, Table, not_found, wrong_version};
 use self::volume::Volume;
-pub use self::writer::{Intent, Writer};
+pub use self::writer::Writer;
 use crate::disk::Disk;
 
 pub struct Store {
@@ -67,6 +72,7 @@ impl Store {
                 }
             }
         }
+        store.reclaim();
         Ok(store)
     }
 
@@ -88,7 +94,7 @@ impl Store {
     }
 
     fn find(&self, block: BlockId) -> Result<(Reader, u64)> {
-        let open = |it: Sealed| Reader::open(self.volume(it.volume).open(it.name, false)?, it.name.block);
+        let open = |it: Sealed| self.volume(it.volume).read(it.name);
         let whole = |reader: Reader| (reader.clone(), reader.extent.block.len);
         loop {
             let mut table = self.table.lock();
@@ -140,10 +146,12 @@ impl Store {
     }
 
     fn unlink(&self, sealed: Sealed) {
-        let volume = self.volume(sealed.volume);
-        if let Err(error) = volume.remove(sealed.name) {
-            tracing::warn!("cannot delete {} in {}: {error}", sealed.name, volume.root().display());
-        }
+        self.volume(sealed.volume).discard(sealed.name);
+    }
+
+    /// Frees the room of the small replicas that have been deleted. One call serves any number of them.
+    pub fn reclaim(&self) {
+        self.volumes.iter().for_each(|volume| volume.packs.reclaim());
     }
 
     /// A feed of the blocks whose replicas change from now on.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use dfs_protocol::{Block, BlockId, Generation};
 
+use super::pack::Slot;
+
 /// What a name says of its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -22,6 +24,8 @@ pub enum Kind {
 pub struct Name {
     pub block: Block,
     pub kind: Kind,
+    /// Set for a replica that has an entry in a pack instead of a file.
+    pub slot: Option<Slot>,
 }
 
 impl fmt::Display for Name {
@@ -49,7 +53,7 @@ impl Name {
             (".incoming", Some(number), None, _) => (version(0, 0), Kind::Incoming(number?.try_into().ok()?)),
             _ => return None,
         };
-        Some(Self { block, kind })
+        Some(Self { block, kind, slot: None })
     }
 }
 

@@ -9,7 +9,8 @@ use dfs_protocol::{Block, BlockId, Context, Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
 use super::name::{Kind, Name};
-use super::reader::salvage;
+use super::pack::Packs;
+use super::reader::{Reader, salvage};
 use crate::disk::{Disk, DiskFile, Space};
 
 const FOLDERS: usize = 256;
@@ -20,6 +21,7 @@ pub struct Volume {
     disk: Arc<dyn Disk>,
     root: PathBuf,
     folders: Vec<Folder>,
+    pub packs: Packs,
     failed: AtomicBool,
     probing: Mutex<()>,
 }
@@ -43,7 +45,8 @@ impl Volume {
             synced: Mutex::new(0),
         };
         let folders = (0..FOLDERS).map(folder).collect();
-        Self { disk, root, folders, failed: AtomicBool::new(false), probing: Mutex::new(()) }
+        let packs = Packs::new(disk.clone(), &root);
+        Self { disk, root, folders, packs, failed: AtomicBool::new(false), probing: Mutex::new(()) }
     }
 
     pub fn root(&self) -> &Path {
@@ -78,6 +81,7 @@ impl Volume {
             // A process that was killed may have left names that are not on disk yet.
             self.disk.sync_dir(&folder.path)?;
         }
+        self.packs.load(&mut replicas)?;
         self.disk.sync_dir(&self.root)?;
         Ok(replicas)
     }
@@ -87,7 +91,7 @@ impl Volume {
         let file = self.open(name, true)?;
         file.sync()?;
         let block = salvage(&file)?.filter(|block| block.id == name.block.id).unwrap_or(name.block);
-        let closed = Name { block, kind: Kind::Closed };
+        let closed = Name { block, kind: Kind::Closed, slot: None };
         Ok(if self.rename(name, closed).is_ok() { closed } else { Name { block, ..name } })
     }
 
@@ -104,12 +108,32 @@ impl Volume {
         self.disk.open(&self.path(name), writable)
     }
 
+    pub fn read(&self, name: Name) -> Result<Reader> {
+        match name.slot {
+            Some(slot) => Ok(Arc::new(self.packs.read(slot, name.block)?).into()),
+            None => Reader::open(self.open(name, false)?, name.block),
+        }
+    }
+
     pub fn rename(&self, from: Name, to: Name) -> Result<()> {
-        self.disk.rename(&self.path(from), &self.path(to))
+        match from.slot {
+            Some(slot) => self.packs.set_damaged(slot, from.block, to.kind == Kind::Damaged),
+            None => self.disk.rename(&self.path(from), &self.path(to)),
+        }
     }
 
     pub fn remove(&self, name: Name) -> Result<()> {
-        self.disk.remove(&self.path(name))
+        match name.slot {
+            Some(slot) => self.packs.remove(slot, name.block),
+            None => self.disk.remove(&self.path(name)),
+        }
+    }
+
+    /// Removes a replica that nothing counts on. If that fails, the next start finds and reports it.
+    pub fn discard(&self, name: Name) {
+        if let Err(error) = self.remove(name) {
+            tracing::warn!("cannot delete {name} in {}: {error}", self.root.display());
+        }
     }
 
     /// Puts the name of a block's file on disk. Any sync that begins after this call will do, so writers share them.

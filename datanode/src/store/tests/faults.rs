@@ -8,16 +8,16 @@ use crate::disk::simulated::Fault;
 
 #[test]
 fn a_rotten_replica_is_reported_and_kept_until_a_copy_replaces_it() {
-    let (disk, block) = (SimulatedDisk::default(), version(1, 900));
+    let (disk, block) = (SimulatedDisk::default(), version(1, 2900));
     let store = open(&disk);
     put(&store, block).unwrap();
     disk.rot(|file| file[4096 + 300] ^= 1);
     store.verify(ID, |_| true);
     assert!(writer(&store, block, 2).is_err());
     let store = open(&disk);
-    assert_eq!((store.describe(&[ID]).damaged, disk.files()), (vec![block], vec!["blk_7_1_900.damaged".into()]));
+    assert_eq!((store.describe(&[ID]).damaged, disk.files()), (vec![block], vec!["blk_7_1_2900.damaged".into()]));
     copy_in(&store, block).unwrap();
-    assert_eq!((contents(&store, ID), disk.files()), (Ok((block, noise(900))), vec!["blk_7_1_900".into()]));
+    assert_eq!((contents(&store, ID), disk.files()), (Ok((block, noise(2900))), vec!["blk_7_1_2900".into()]));
 }
 
 #[test]
@@ -25,12 +25,12 @@ fn rot_in_an_open_replica_does_not_shorten_it() {
     let disk = SimulatedDisk::default();
     let store = open(&disk);
     let mut writer = writer(&store, version(1, 0), 1).unwrap();
-    append(&mut writer, &noise(900)).and_then(|()| writer.sync()).unwrap();
+    append(&mut writer, &noise(2900)).and_then(|()| writer.sync()).unwrap();
     let after = disk.now().kill();
     after.rot(|file| file[4096 + 300] ^= 1);
     let store = open(&after);
     store.verify(ID, |_| true);
-    assert_eq!(store.describe(&[ID]).damaged, [version(1, 900)]);
+    assert_eq!(store.describe(&[ID]).damaged, [version(1, 2900)]);
 }
 
 #[test]
@@ -38,8 +38,8 @@ fn a_mangled_file_gives_an_error_or_bytes_that_were_written() {
     let (disk, data) = (SimulatedDisk::default(), noise(15_000));
     let store = open(&disk);
     let mut writer = writer(&store, version(1, 0), 1).unwrap();
-    append(&mut writer, &data[..700]).and_then(|()| writer.sync()).unwrap();
-    append(&mut writer, &data[700..]).unwrap();
+    append(&mut writer, &data[..2700]).and_then(|()| writer.sync()).unwrap();
+    append(&mut writer, &data[2700..]).unwrap();
     let open_file = disk.now();
     writer.seal().unwrap();
     for seed in 0..400 {

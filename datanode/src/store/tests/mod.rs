@@ -1,6 +1,7 @@
 //! The store on a simulated disk.
 
 mod faults;
+mod packs;
 mod power_loss;
 mod versions;
 
@@ -10,7 +11,7 @@ use std::sync::Arc;
 use dfs_protocol::checksum::{Checksum, ChecksumKind};
 use dfs_protocol::{Block, BlockId, Config, Generation, Result};
 
-use super::{Intent, Limits, Piece, Store, Writer};
+use super::{Caching, Intent, Limits, Piece, Store, Writer};
 use crate::disk::Disk;
 use crate::disk::simulated::SimulatedDisk;
 
@@ -45,7 +46,7 @@ pub fn contents(store: &Store, id: BlockId) -> Result<(Block, Vec<u8>)> {
     Ok((reader.extent.block, bytes))
 }
 
-/// Short chunks, so that 14 KiB fill a stripe.
+/// Short chunks, so that 14 KiB fill a stripe, and a replica of over 1,920 bytes gets a file of its own.
 fn checksum() -> Checksum {
     Checksum::new(ChecksumKind::Crc32c, 16).unwrap()
 }
@@ -53,7 +54,8 @@ fn checksum() -> Checksum {
 /// Opens the replica at version `from`, to write under `stamp`.
 fn writer(store: &Store, from: Block, stamp: u64) -> Result<Writer<'_>> {
     let (stamps, lens) = (from.stamp..=Generation(stamp), from.len..=from.len);
-    store.write(&Intent { block: from.id, stamps, lens, checksum: checksum() }, Box::new(|| ()))
+    store
+        .write(&Intent { block: from.id, stamps, lens, checksum: checksum(), caching: Caching::Evict }, Box::new(|| ()))
 }
 
 fn append(writer: &mut Writer, data: &[u8]) -> Result<()> {

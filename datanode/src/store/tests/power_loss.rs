@@ -161,7 +161,7 @@ fn the_runs_fail_without_either_kind_of_sync() {
 #[test]
 fn a_power_cut_while_a_copy_replaces_a_replica_leaves_one_of_them() {
     let (disk, mut random) = (SimulatedDisk::default(), Rng::with_seed(1));
-    let (store, old, new) = (open(&disk), version(1, 900), version(2, 20_000));
+    let (store, old, new) = (open(&disk), version(1, 2900), version(2, 20_000));
     put(&store, old).unwrap();
     disk.take_history();
     copy_in(&store, new).unwrap();

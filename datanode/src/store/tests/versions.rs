@@ -49,16 +49,17 @@ fn only_the_latest_leader_deletes_and_only_the_version_that_it_names() {
 fn a_copy_never_replaces_a_newer_replica_and_a_broken_one_leaves_nothing() {
     let disk = SimulatedDisk::default();
     let store = open(&disk);
-    put(&store, version(5, 100)).unwrap();
-    assert!(copy_in(&store, version(4, 900)).is_err() && copy_in(&store, version(5, 99)).is_err());
-    append(&mut store.receive_copy(version(6, 100), checksum()).unwrap(), &noise(50)).unwrap();
-    assert_eq!(disk.files(), ["blk_7_5_100"]);
+    put(&store, version(5, 2100)).unwrap();
+    assert!(copy_in(&store, version(4, 2900)).is_err() && copy_in(&store, version(5, 99)).is_err());
+    append(&mut store.receive_copy(version(6, 3000), checksum()).unwrap(), &noise(2500)).unwrap();
+    assert_eq!(disk.files(), ["blk_7_5_2100"]);
 }
 
 #[test]
 fn a_fence_stops_the_writer_and_keeps_it_out() {
     let (store, (interrupt, interrupted)) = (open(&SimulatedDisk::default()), mpsc::channel());
-    let intent = Intent { block: ID, stamps: Generation(1)..=Generation(1), lens: 0..=0, checksum: checksum() };
+    let (stamps, caching) = (Generation(1)..=Generation(1), Caching::Keep);
+    let intent = Intent { block: ID, stamps, lens: 0..=0, checksum: checksum(), caching };
     let mut first = store.write(&intent, Box::new(move || interrupt.send(()).unwrap_or_default())).unwrap();
     append(&mut first, &noise(700)).unwrap();
     assert_eq!(writer(&store, version(1, 700), 1).err().unwrap().kind(), ErrorKind::AlreadyBeingCreated);
