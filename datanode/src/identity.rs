@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use dfs_protocol::{ClusterId, DataDir, Error, NodeId, Result, write_synced};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const TERM: &str = "term";
 const MAX_DIRS: usize = 256;
 

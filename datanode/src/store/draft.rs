@@ -47,8 +47,7 @@ impl OwnFile {
     pub fn unpack(volume: &Volume, replica: &Small, slot: Slot, caching: Caching) -> Result<Self> {
         let mut file = Self::create(volume, Kind::Open, replica, caching)?;
         file.sync(volume).inspect_err(|_| drop(volume.remove(file.name)))?;
-        volume.discard(packed(replica, slot));
-        volume.packs.reclaim();
+        volume.destroy(packed(replica, slot));
         Ok(file)
     }
 
@@ -167,7 +166,6 @@ impl Draft {
 
     /// Removes whatever it has put on disk.
     pub fn discard(&self, volume: &Volume) {
-        self.name().into_iter().for_each(|name| volume.discard(name));
-        volume.packs.reclaim();
+        self.name().into_iter().for_each(|name| volume.destroy(name));
     }
 }

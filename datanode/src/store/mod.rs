@@ -151,7 +151,7 @@ impl Store {
 
     /// Frees the room of the small replicas that have been deleted. One call serves any number of them.
     pub fn reclaim(&self) {
-        self.volumes.iter().for_each(|volume| volume.packs.reclaim());
+        self.volumes.iter().for_each(|volume| volume.packs.reclaim(..));
     }
 
     /// A feed of the blocks whose replicas change from now on.

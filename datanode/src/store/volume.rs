@@ -136,6 +136,12 @@ impl Volume {
         }
     }
 
+    /// As [`discard`](Self::discard), and frees its room at once.
+    pub fn destroy(&self, name: Name) {
+        self.discard(name);
+        name.slot.into_iter().for_each(|slot| self.packs.reclaim(slot.pack..=slot.pack));
+    }
+
     /// Puts the name of a block's file on disk. Any sync that begins after this call will do, so writers share them.
     pub fn sync_name(&self, block: Block) -> Result<()> {
         let folder = self.folder(block.id);

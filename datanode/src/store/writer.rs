@@ -108,8 +108,7 @@ impl<'a> Writer<'a> {
             let Closed { name, complete, outcome } = self.draft.close(volume);
             outcome?;
             claim.set(name.map(|name| Sealed { name, volume: self.volume, complete }));
-            old.into_iter().for_each(|old| store.unlink(old));
-            store.reclaim();
+            old.into_iter().for_each(|old| store.volume(old.volume).destroy(old.name));
             Ok(true)
         };
         let installed = install();

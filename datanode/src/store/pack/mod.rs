@@ -6,6 +6,7 @@ mod filling;
 mod index;
 
 use std::collections::BTreeMap;
+use std::ops::{Range, RangeBounds};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,8 +38,8 @@ pub struct Packs {
 struct State {
     filling: Option<Arc<Filling>>,
     last_number: u32,
-    /// By pack, the erased entries whose bytes have yet to be freed, and where those bytes end.
-    erased: BTreeMap<u32, Vec<(u16, u64)>>,
+    /// By pack, the erased entries whose bytes have yet to be freed, and where those bytes are.
+    erased: BTreeMap<u32, Vec<(u16, Range<u64>)>>,
 }
 
 impl Packs {
@@ -82,14 +83,19 @@ impl Packs {
         }
         let (synced, mut names) = (index.synced(), Vec::new());
         for (number, entry) in index.used() {
-            match entry {
-                Some(entry) if number < synced || is_whole(&*file, &entry)? => {
-                    let kind = if entry.damaged { Kind::Damaged } else { Kind::Closed };
-                    names.push(Name { block: entry.extent.block, kind, slot: Some(Slot { pack, entry: number }) });
+            let Some(entry) = entry else {
+                tracing::error!("entry {number} of {} is damaged", path.display());
+                continue;
+            };
+            let kind = match if number < synced { Ok(true) } else { is_whole(&*file, &entry) } {
+                Ok(false) => {
+                    Entry::erase(&*file, number)?;
+                    continue;
                 }
-                _ if number < synced => tracing::error!("entry {number} of {} is damaged", path.display()),
-                _ => Entry::erase(&*file, number)?,
-            }
+                Ok(true) if !entry.damaged => Kind::Closed,
+                _ => Kind::Damaged,
+            };
+            names.push(Name { block: entry.extent.block, kind, slot: Some(Slot { pack, entry: number }) });
         }
         if index.used().any(|(number, _)| number >= synced) {
             file.sync()?;
@@ -138,6 +144,7 @@ impl Packs {
 
     pub fn set_damaged(&self, slot: Slot, block: Block, damaged: bool) -> Result<()> {
         let (file, entry) = self.find(slot, block, true)?;
+        let _not_while_the_index_is_read = self.state.lock();
         Entry { damaged, ..entry }.write(&*file, slot.entry)
     }
 
@@ -146,13 +153,13 @@ impl Packs {
         let (file, entry) = self.find(slot, block, true)?;
         let mut state = self.state.lock();
         Entry::erase(&*file, slot.entry)?;
-        state.erased.entry(slot.pack).or_default().push((slot.entry, entry.range().end));
+        state.erased.entry(slot.pack).or_default().push((slot.entry, entry.range()));
         Ok(())
     }
 
-    /// Gives the room of all removed replicas back to the filesystem.
-    pub fn reclaim(&self) {
-        let erased = std::mem::take(&mut self.state.lock().erased);
+    /// Gives the room of the replicas that were removed from these packs back to the filesystem.
+    pub fn reclaim(&self, packs: impl RangeBounds<u32>) {
+        let erased = Vec::from_iter(self.state.lock().erased.extract_if(packs, |_, _| true));
         for (pack, erased) in erased {
             // Another call may have found the pack empty first.
             if let Err(error) = self.reclaim_in(pack, &erased)
@@ -163,7 +170,7 @@ impl Packs {
         }
     }
 
-    fn reclaim_in(&self, pack: u32, erased: &[(u16, u64)]) -> Result<()> {
+    fn reclaim_in(&self, pack: u32, erased: &[(u16, Range<u64>)]) -> Result<()> {
         let file = self.disk.open(&self.path(pack), true)?;
         let state = self.state.lock();
         let (index, is_filling) = (Index::read(&*file)?, state.filling.as_ref().is_some_and(|it| it.number == pack));
@@ -173,14 +180,16 @@ impl Packs {
         }
         // An entry that came back in a power cut, without its bytes, would pass for a good replica.
         file.sync()?;
-        let live = Vec::from_iter(index.used().filter_map(|(number, entry)| Some((number, entry?.range()))));
-        // Whole gaps, because a page is freed only by a hole that covers all of it.
+        let live = Vec::from_iter(index.used().map(|(number, entry)| (number, entry.map(|it| it.range()))));
+        // Whole gaps, because a page is freed only by a hole that covers all of it. Beside a damaged entry nobody
+        // knows where the gap ends.
         let mut gaps = BTreeMap::new();
-        for &(number, own_end) in erased {
-            let (before, after) = live.split_at(live.partition_point(|(other, _)| *other < number));
-            let start = before.last().map_or(INDEX_LEN, |(_, range)| range.end);
-            let end = gaps.entry(start).or_insert(start);
-            *end = after.first().map_or(own_end, |(_, range)| range.start).max(*end);
+        for (number, own) in erased {
+            let (before, after) = live.split_at(live.partition_point(|(other, _)| other < number));
+            let start = before.last().map_or(Some(INDEX_LEN), |(_, range)| Some(range.as_ref()?.end));
+            let end = after.first().and_then(|(_, range)| Some(range.as_ref()?.start));
+            let longest = gaps.entry(start.unwrap_or(own.start)).or_default();
+            *longest = end.unwrap_or(own.end).max(*longest);
         }
         gaps.into_iter().filter(|(start, end)| start < end).try_for_each(|(start, end)| file.punch(start, end - start))
     }

@@ -94,6 +94,18 @@ fn rot_marks_one_replica_of_a_pack_until_a_copy_replaces_it() {
 }
 
 #[test]
+fn a_deletion_spares_the_bytes_of_a_neighbour_whose_entry_is_damaged() {
+    let (disk, blocks) = (SimulatedDisk::default(), [1, 2, 3].map(|id| small(id, 300 * id as usize)));
+    let store = open(&disk);
+    blocks.iter().try_for_each(|block| put(&store, *block)).unwrap();
+    disk.rot(|pack| pack[2 * 64] ^= 1);
+    store.delete(blocks[0], 0).and(store.delete(blocks[2], 0)).unwrap();
+    store.reclaim();
+    disk.rot(|pack| pack[2 * 64] ^= 1);
+    assert!(is_whole(&open(&disk), blocks[1]));
+}
+
+#[test]
 fn a_mangled_pack_gives_errors_or_the_bytes_that_were_written() {
     let (disk, blocks) = (SimulatedDisk::default(), [1, 2, 3].map(|id| small(id, 300 * id as usize)));
     let store = open(&disk);
