@@ -17,3 +17,7 @@ class Example:
 def examples(page: str) -> list[Example]:
     found = re.findall(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", (ROOT / page).read_text(), re.S | re.M)
     return [Example(*blocks) for blocks in found]
+
+
+def listings(page: str, language: str) -> list[str]:
+    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.S | re.M)
