@@ -1,6 +1,5 @@
 //! The commands that clap reads, and the help that lists all the others too.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use dfs_protocol::Config;
 
 use crate::config::{self, ConfigArgs, Sources};
 use crate::demo::{self, DemoArgs};
+use crate::output::print;
 use crate::servers::{self, ClusterArgs, DatanodeArgs, NamenodeArgs};
 use crate::{completions, examples};
 
@@ -68,15 +68,8 @@ pub fn run(args: &[String], config: Config, sources: &Sources) -> Result<ExitCod
         Command::Namenode(args) => servers::namenode(args, config)?,
         Command::Datanode(args) => servers::datanode(args, config)?,
         Command::Demo(args) => return demo::run(args, config),
-        Command::Config(args) => print(config::describe(args, &config, sources)?.as_bytes())?,
-        Command::Completions { shell } => print(&completions::script(shell))?,
+        Command::Config(args) => print(config::describe(args, &config, sources)?)?,
+        Command::Completions { shell } => print(completions::script(shell))?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A reader that has seen enough, as `head` does, is no failure.
-fn print(text: &[u8]) -> io::Result<()> {
-    io::stdout()
-        .write_all(text)
-        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

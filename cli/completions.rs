@@ -39,7 +39,7 @@ fn jobs() -> Command {
         launch("stream").about("Runs commands as mapper and reducer"),
         Command::new("list").about("Lists running and recent jobs").arg(flag("json")),
         Command::new("status").about("Shows a job's progress and counters").arg(flag("json")),
-        Command::new("logs").about("Shows what a job's tasks wrote"),
+        Command::new("logs").about("Shows what a job's tasks wrote").arg(flag("json")),
         Command::new("kill").about("Ends a job"),
     ])
 }

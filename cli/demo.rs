@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::io::{self, BufRead, Write};
+use std::io::BufRead;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -10,10 +10,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use dfs_client::Credentials;
 use dfs_client::blocking::FileSystem;
+use dfs_mrengine::submit::printable;
 use dfs_protocol::Config;
 
 use crate::servers::{ClusterArgs, run_until_signal};
-use crate::{job, shell};
+use crate::{job, output, shell};
 
 const INPUT: &str = "/demo/input";
 const OUTPUT: &str = "/demo/output";
@@ -66,7 +67,7 @@ fn count_words(files: Vec<String>, config: &Config) -> Result<()> {
     let counters = job::run_builtin("wordcount", &[INPUT], OUTPUT, config)?;
     say(format!("Ran wordcount in {:.0?}.\n\nTop words", started.elapsed()))?;
     for Reverse((count, Reverse(word))) in top_words(&fs)? {
-        say(format!("{count:>10}  {}", printable(&word)))?;
+        say(format!("{count:>10}  {word}"))?;
     }
     say(format!("\n{}\n\nBlocks", counters.to_string().trim_end()))?;
     print_blocks(&fs)
@@ -98,7 +99,7 @@ fn print_blocks(fs: &FileSystem) -> Result<()> {
             for block in entry.blocks.iter().take(BLOCKS_SHOWN.saturating_sub(blocks)) {
                 let nodes: Vec<_> = block.nodes.iter().map(|node| node.address().to_string()).collect();
                 let range = format!("bytes {}-{}", block.offset, block.offset + block.len);
-                say(format!("  {:<30} {range:<16} {}", printable(&entry.path), nodes.join(" ")))?;
+                say(format!("  {:<30} {range:<16} {}", entry.path, nodes.join(" ")))?;
             }
             blocks += entry.blocks.len();
             dirs.extend(entry.is_dir.then_some(entry.path));
@@ -110,15 +111,6 @@ fn print_blocks(fs: &FileSystem) -> Result<()> {
     Ok(())
 }
 
-/// Prints a line. A reader that has left, as `head` does, is no failure.
-fn say(line: String) -> io::Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
-    }
-}
-
-/// `text` without the characters that a terminal would obey.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
+fn say(line: String) -> Result<()> {
+    output::print(printable(&line) + "\n")
 }

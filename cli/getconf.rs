@@ -23,6 +23,5 @@ pub fn run(args: &[String], config: &Config) -> Result<()> {
         }
         _ => bail!(USAGE),
     };
-    println!("{answer}");
-    Ok(())
+    crate::output::print(answer + "\n")
 }

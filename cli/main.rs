@@ -9,6 +9,7 @@ mod examples;
 mod getconf;
 mod invocation;
 mod job;
+mod output;
 mod servers;
 mod shell;
 mod spelling;
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use invocation::Invocation;
+use output::print;
 
 /// The release of Hadoop whose protocols and shell dfs follows. Tools read it from the first line of `hadoop version`.
 const HADOOP_VERSION: &str = "3.5.0";
@@ -35,23 +37,20 @@ fn dispatch(Invocation { args, config, sources }: Invocation) -> Result<ExitCode
     if !shell::is_command(name) && !["fs", "jar", "dfsadmin", "balancer", "debug"].contains(&name) {
         spelling::check_command(&completions::tree(), &args)?;
     }
-    match name {
+    let done = match name {
         "version" | "getconf" if args.iter().any(|word| word == "--help") => {
             let usage = if name == "getconf" { getconf::USAGE } else { "usage: dfs version" };
-            print!("{usage}\n\n{}", examples::of(&format!("dfs {name}")));
-            Ok(ExitCode::SUCCESS)
+            print(format!("{usage}\n\n{}", examples::of(&format!("dfs {name}"))))
         }
-        "version" => {
-            println!("Hadoop {HADOOP_VERSION}\nprovided by dfs {}", env!("CARGO_PKG_VERSION"));
-            Ok(ExitCode::SUCCESS)
-        }
-        "getconf" => getconf::run(&args[1..], &config).map(|()| ExitCode::SUCCESS),
-        "fsck" | "token" | "admin" | "dfsadmin" | "balancer" | "debug" => admin::run(&args, &config),
-        "job" => job::run(&args[1..], config).map(|()| ExitCode::SUCCESS),
-        "jar" => job::hadoop_jar(&args[1..], config).map(|()| ExitCode::SUCCESS),
-        "distcp" => job::distcp(&args[1..], config).map(|()| ExitCode::SUCCESS),
-        "fs" => Ok(shell::run_as_hadoop(&args[1..], &config)),
-        name if shell::is_command(name) => Ok(shell::run(&args, &config)),
-        _ => commands::run(&args, config, &sources),
-    }
+        "version" => print(format!("Hadoop {HADOOP_VERSION}\nprovided by dfs {}\n", env!("CARGO_PKG_VERSION"))),
+        "getconf" => getconf::run(&args[1..], &config),
+        "job" => job::run(&args[1..], config),
+        "jar" => job::hadoop_jar(&args[1..], config),
+        "distcp" => job::distcp(&args[1..], config),
+        "fsck" | "token" | "admin" | "dfsadmin" | "balancer" | "debug" => return admin::run(&args, &config),
+        "fs" => return Ok(shell::run_as_hadoop(&args[1..], &config)),
+        name if shell::is_command(name) => return Ok(shell::run(&args, &config)),
+        _ => return commands::run(&args, config, &sources),
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }

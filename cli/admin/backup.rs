@@ -24,12 +24,12 @@ pub async fn save(remote: &Remote, file: &Path, force: bool, out: Out<'_>) -> Re
     let made = dfs_namenode::verify_backup(draft.path())?;
     draft.persist(&target).with_context(cannot_write)?;
     sync_directory(folder).with_context(cannot_write)?;
-    Ok(writeln!(out, "Saved the metadata as of {} to {}", date(made)?, file.display())?)
+    Ok(writeln!(out, "Saved the metadata as of {} to {}", date(made), file.display())?)
 }
 
 pub fn restore(file: &Path, dir: &Path, config: &Config, out: Out) -> Result<()> {
     let made = dfs_namenode::restore(file, dir, config)?;
-    writeln!(out, "Restored the metadata as of {} to {}", date(made)?, dir.display())?;
+    writeln!(out, "Restored the metadata as of {} to {}", date(made), dir.display())?;
     Ok(writeln!(out, "Start a namenode on it. Blocks written since then are kept until `dfs admin discard-newer`.")?)
 }
 

@@ -88,7 +88,7 @@ pub async fn balance(remote: &Remote, threshold: f64, out: Out<'_>) -> Result<()
 }
 
 async fn all(remote: &Remote) -> Result<Vec<NodeReport>> {
-    Ok(remote.get(admin::DATANODES).await?)
+    Ok(remote.list(admin::DATANODES).await?)
 }
 
 async fn post(remote: &Remote, decision: Decision) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The operators' commands: `fsck`, `admin` and `token`, and their spellings in Hadoop.
 
 mod backup;
+mod client_config;
 mod datanodes;
 mod files;
 mod fsck;
@@ -9,7 +10,7 @@ mod remote;
 mod report;
 mod tokens;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -18,6 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use dfs_protocol::Config;
 
 use self::remote::Remote;
+use crate::output;
 
 /// Where a command prints.
 type Out<'a> = &'a mut dyn Write;
@@ -112,7 +114,7 @@ pub fn tree() -> clap::Command {
 pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
     let tool = crate::examples::parse(respell(args)?);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut out = BufWriter::new(io::stdout());
+    let mut out = BufWriter::new(output::Stdout);
     let outcome = runtime.block_on(async {
         match tool {
             Tool::Fsck(args) => fsck::run(args, config, &mut out).await,
@@ -122,12 +124,8 @@ pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
             }
         }
     });
-    match out.flush().map_err(anyhow::Error::from).and(outcome) {
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
-            Ok(ExitCode::FAILURE)
-        }
-        outcome => outcome,
-    }
+    out.flush()?;
+    outcome
 }
 
 async fn admin(command: Command, config: &Config, out: Out<'_>) -> Result<()> {
@@ -145,7 +143,7 @@ async fn admin(command: Command, config: &Config, out: Out<'_>) -> Result<()> {
         Command::Backup { file, force } => backup::save(&remote()?, &file, force, out).await,
         Command::Restore { file, dir } => backup::restore(&file, &dir, config, out),
         Command::Namenode(command) => namenodes::run(command, config, out).await,
-        Command::ClientConfig { nameservice } => namenodes::client_config(&remote()?, &nameservice, out).await,
+        Command::ClientConfig { nameservice } => client_config::print(&remote()?, &nameservice, out).await,
         Command::DiscardNewer => backup::discard_newer(&remote()?, out).await,
     }
 }
@@ -177,7 +175,6 @@ fn print_json(value: &impl serde::Serialize, out: Out) -> Result<()> {
 }
 
 /// A moment, given in milliseconds since the epoch, as Hadoop's tools write it.
-fn date(ms: u64) -> Result<String> {
-    let moment = jiff::Timestamp::from_millisecond(ms.try_into()?)?.to_zoned_datetime(jiff::tz::TimeZone::system());
-    Ok(moment.strftime("%a %b %d %H:%M:%S %Z %Y").to_string())
+fn date(ms: u64) -> String {
+    output::time(ms, &jiff::tz::TimeZone::system(), "%a %b %d %H:%M:%S %Z %Y")
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use dfs_client::{Credentials, FileSystem};
+use dfs_protocol::http::{MAX_LIMIT, Page};
 use dfs_protocol::{Config, ErrorKind, Result, http};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -25,6 +26,20 @@ impl Remote {
 
     pub async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         Ok(self.send(Method::GET, route, |request| request.timeout(PATIENCE)).await?.json().await?)
+    }
+
+    /// The items of every page of a list.
+    pub async fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
+        let (mut all, mut after) = (Vec::new(), None);
+        loop {
+            let paged = |get: RequestBuilder| get.query(&[("limit", MAX_LIMIT)]).query(&[("after", &after)]);
+            let page: Page<T> = self.send(Method::GET, route, |get| paged(get).timeout(PATIENCE)).await?.json().await?;
+            all.extend(page.items);
+            after = page.next;
+            if after.is_none() {
+                return Ok(all);
+            }
+        }
     }
 
     /// `complete` adds the query or the body.

@@ -79,7 +79,7 @@ fn print_node(node: &NodeReport, out: Out) -> Result<()> {
         writeln!(out, "Non DFS Used: {}\nDFS Remaining: {}", bytes(other), bytes(*remaining))?;
         writeln!(out, "DFS Used%: {}\nDFS Remaining%: {}", percent(*used, *capacity), percent(*remaining, *capacity))?;
         writeln!(out, "Xceivers: {}\nFailed directories: {}", node.transfers, node.failed_dirs)?;
-        writeln!(out, "Last contact: {}\nNum of Blocks: {}", date(contact)?, node.replicas)?;
+        writeln!(out, "Last contact: {}\nNum of Blocks: {}", date(contact), node.replicas)?;
     }
     if node.newer_replicas > 0 {
         writeln!(out, "Replicas newer than the metadata: {}", node.newer_replicas)?;

@@ -93,8 +93,11 @@ pub async fn run(remote: &Remote, command: TokenCommand, out: Out<'_>) -> Result
             let token = create(remote, &Application { user, jobs, lifetime: ttl.lifetime() }, &file, services).await?;
             Ok(writeln!(out, "{token}")?)
         }
-        TokenCommand::List { json: true } => print_json(&remote.get::<Vec<Grant>>(ROUTE).await?, out),
-        TokenCommand::List { json: false } => print_table(&remote.get::<Vec<Grant>>(ROUTE).await?, out),
+        TokenCommand::List { json } => {
+            let mut grants: Vec<Grant> = remote.list(ROUTE).await?;
+            grants.sort_by_key(|grant| grant.issued);
+            if json { print_json(&grants, out) } else { print_table(&grants, out) }
+        }
         TokenCommand::Renew { token, ttl } => {
             let route = format!("{ROUTE}/{}/renew", token.id()?);
             print_table(
@@ -129,7 +132,7 @@ async fn create(remote: &Remote, application: &Application, out: &Path, given: V
     draft.write_all(&Token::from_url(&token)?.to_file(names.iter().map(String::as_str))).with_context(cannot_write)?;
     draft.as_file().sync_all().and_then(|()| Ok(draft.persist(out)?)).with_context(cannot_write)?;
 
-    eprintln!("token {} for {} expires {}", grant.id, grant.user, date(grant.expires)?);
+    eprintln!("token {} for {} expires {}", grant.id, grant.user, date(grant.expires));
     eprintln!("{} holds it for: {}", out.display(), Vec::from_iter(names).join(" "));
     Ok(token)
 }
@@ -138,7 +141,7 @@ fn print_table(grants: &[Grant], out: Out) -> Result<()> {
     writeln!(out, "{:<10}  {:<7}  {:<28}  {:<4}  USER", "ID", "STATE", "EXPIRES", "JOBS")?;
     for Grant { id, user, expires, jobs, .. } in grants {
         let (state, jobs) = (if *expires > now_ms() { "good" } else { "expired" }, if *jobs { "yes" } else { "no" });
-        writeln!(out, "{id:<10}  {state:<7}  {:<28}  {jobs:<4}  {user}", date(*expires)?)?;
+        writeln!(out, "{id:<10}  {state:<7}  {:<28}  {jobs:<4}  {user}", date(*expires))?;
     }
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! `dfs job list`, `status`, `logs` and `kill`.
 
-use std::io::{self, Write};
-
 use anyhow::{Result, bail, ensure};
 use dfs_client::Credentials;
 use dfs_mrengine::submit::printable;
 use dfs_mrengine::{AttemptLog, JobClient, JobState, JobStatus, TaskCounts};
 use dfs_protocol::{Config, now_ms};
+use jiff::tz::TimeZone;
+
+use crate::output;
 
 pub fn run(command: &str, args: &[String], config: &Config) -> Result<()> {
     let jobs = JobClient::new(config, Credentials::from_env())?;
@@ -27,10 +28,7 @@ pub fn run(command: &str, args: &[String], config: &Config) -> Result<()> {
         ("list", _) => bail!("usage: dfs job list [--json]"),
         _ => bail!("usage: dfs job {command} ID"),
     };
-    match io::stdout().write_all(if json { text } else { printable(&text) }.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
+    output::print(if json { text } else { printable(&text) })
 }
 
 fn table(jobs: &[JobStatus]) -> String {
@@ -76,8 +74,7 @@ fn percent(share: f32) -> String {
 }
 
 fn submitted(job: &JobStatus) -> String {
-    let time = jiff::Timestamp::from_millisecond(job.submitted as i64).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    output::time(job.submitted, &TimeZone::system(), "%F %T")
 }
 
 fn elapsed(job: &JobStatus) -> String {

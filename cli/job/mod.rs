@@ -7,6 +7,7 @@ use dfs_mrengine::{CommandLine, Counters, Definition, JobArgs, Runner, Style, bu
 use dfs_protocol::Config;
 
 use crate::examples;
+use crate::output::print;
 
 const USAGE: &str = "\
 Usage:
@@ -15,7 +16,7 @@ Usage:
                                                  run commands as mapper and reducer
   dfs job list [--json]                          running and recent jobs
   dfs job status ID [--json]                     a job's progress and counters
-  dfs job logs ID                                what its tasks wrote, and why they failed
+  dfs job logs ID [--json]                       what its tasks wrote, and why they failed
   dfs job kill ID";
 
 /// Runs what follows `dfs job`.
@@ -29,8 +30,7 @@ pub fn run(args: &[String], config: Config) -> Result<()> {
         ("stream", _) => launch(&streaming::STREAMING, "dfs job stream", rest, config, Style::Plain),
         _ if args.iter().any(|word| is_help(word)) => {
             let example = Some(examples::of(&format!("dfs job {command}"))).filter(|example| !example.is_empty());
-            print!("{}\n\n{}", help(), example.unwrap_or_else(|| examples::of("dfs job")));
-            Ok(())
+            print(format!("{}\n\n{}", help(), example.unwrap_or_else(|| examples::of("dfs job"))))
         }
         ("run", _) => bail!("job run needs the name of a job first\n{}", help()),
         (command @ ("list" | "status" | "logs" | "kill"), _) => inspect::run(command, rest, &config),
@@ -72,8 +72,7 @@ fn launch(job: &Definition, spelled: &str, words: &[String], config: Config, sty
     let line = CommandLine::parse(words.iter().cloned(), config)?;
     if line.help {
         let example = examples::of(&spelled.replace("hadoop", "dfs"));
-        print!("Usage: {spelled} [OPTION]... {}\n\n{}\n\n{example}", job.usage, CommandLine::OPTIONS);
-        return Ok(());
+        return print(format!("Usage: {spelled} [OPTION]... {}\n\n{}\n\n{example}", job.usage, CommandLine::OPTIONS));
     }
     let args = (job.arguments)(line.rest, line.config)?;
     Runner::new(&args.config, line.local, style)?.run_builtin(job.name, &args).map(drop)

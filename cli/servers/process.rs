@@ -7,6 +7,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Nodes, logs};
 
+/// Starts nodes, prints the address that `start` gives, and serves until a signal comes.
+pub fn serve(config: Config, start: impl AsyncFnOnce(&Nodes) -> Result<String>) -> Result<()> {
+    run_until_signal(config, "info", async |nodes| {
+        nodes.announce(&start(nodes).await?);
+        std::future::pending().await
+    })
+    .map(|_: Option<()>| ())
+}
+
 /// Runs `work`, and then stops the nodes that it started. Gives `None` if SIGTERM or Ctrl-C came first.
 pub fn run_until_signal<T>(
     config: Config,

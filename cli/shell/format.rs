@@ -1,7 +1,4 @@
-//! Sizes, times and tables as Hadoop prints them.
-
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+//! Sizes and tables as Hadoop prints them.
 
 /// `bytes` in full, or if `human` with a binary prefix: `1023`, `1 K`, `1.5 M`.
 pub fn size(bytes: u64, human: bool) -> String {
@@ -19,12 +16,6 @@ pub fn size(bytes: u64, human: bool) -> String {
         power += 1;
     }
     format!("{}.{} {}", tenths(power) / 10, tenths(power) % 10, prefix(power))
-}
-
-/// A time in milliseconds since 1970, in `zone`, by a `strftime` pattern.
-pub fn time(ms: u64, zone: &TimeZone, pattern: &str) -> String {
-    let instant = Timestamp::from_millisecond(ms as i64).unwrap_or(Timestamp::MAX);
-    zone.to_datetime(instant).strftime(pattern).to_string()
 }
 
 /// The lines of a table whose columns are two spaces apart. Those in `right` are aligned to the right.

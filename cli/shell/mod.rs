@@ -57,7 +57,7 @@ pub fn run(args: &[String], config: &Config) -> ExitCode {
             shell.tell(format_args!("-{}: {problem}\n{}", command.name, command.usage()));
             return MISUSE.into();
         }
-        Err(Failure::Output(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => {}
+        Err(Failure::Output(error)) if crate::output::reader_has_left(&error) => {}
         Err(Failure::Output(error)) => shell.report(&dfs_client::Error::from(error).context("cannot write to stdout")),
         Err(Failure::Error(error)) => shell.report(&error),
     }

@@ -12,6 +12,7 @@ use dfs_client::{Config, Credentials, Error, ErrorKind, Result};
 use super::copy::Progress;
 use super::failure::{Failure, Outcome};
 use super::place::{self, Entry, Operand};
+use crate::output::RawStdout;
 
 /// Shared by all the threads of a command.
 pub struct Shell {
@@ -151,17 +152,4 @@ impl Shell {
 /// Locks `mutex`. A panic elsewhere ends the command anyway, so poison means nothing here.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Stdout without the standard library's line buffer, which would split every large write in two.
-struct RawStdout;
-
-impl Write for RawStdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::io::write(rustix::stdio::stdout(), bytes)?)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

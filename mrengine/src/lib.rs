@@ -42,7 +42,6 @@ mod format;
 mod job;
 pub mod local;
 mod memory;
-mod paging;
 mod plan;
 mod report;
 mod scheduler;

@@ -1,6 +1,7 @@
 //! What operators' commands and the namenode say to each other, as JSON over HTTP.
 //!
-//! Each route acts as the user in `?user.name=`, or else as the caller's OS user. All but [`FSCK`] are the superuser's.
+//! Each route acts as the user in `?user.name=`, or else as the caller's OS user. All are the superuser's, but
+//! for [`FSCK`] and the list of [`DATANODES`].
 
 use std::ops::AddAssign;
 
@@ -14,7 +15,7 @@ use crate::reports::Usage;
 pub const FSCK: &str = "/api/v1/fsck";
 /// GET gives a [`Report`].
 pub const REPORT: &str = "/api/v1/admin/report";
-/// GET gives each [`NodeReport`]. POST takes a [`Decision`].
+/// GET with a [`NodeFilter`] gives pages of [`NodeReport`]s. POST takes a [`Decision`].
 pub const DATANODES: &str = "/api/v1/admin/datanodes";
 /// POST takes [`Balancing`], and gives [`Balanced`] at the end. Closing the connection stops it.
 pub const BALANCE: &str = "/api/v1/admin/balance";
@@ -179,8 +180,33 @@ pub struct NodeReport {
     pub blocks_to_move: Option<usize>,
 }
 
+impl NodeReport {
+    /// Whether it is anything but live, in service and with all its disks.
+    pub fn is_troubled(&self) -> bool {
+        self.state != NodeState::Live || self.failed_dirs > 0
+    }
+}
+
+/// Which datanodes to list.
+#[derive(Clone, Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct NodeFilter {
+    /// Only those of this rack.
+    rack: Option<String>,
+    /// Only those whose state is not `live`, or that have a failed disk.
+    #[serde(default)]
+    troubled: bool,
+}
+
+impl NodeFilter {
+    /// Whether `node` is one of them.
+    pub fn admits(&self, node: &NodeReport) -> bool {
+        self.rack.as_ref().is_none_or(|rack| *rack == node.rack) && (!self.troubled || node.is_troubled())
+    }
+}
+
 /// What a datanode is to the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
     Live,

@@ -164,20 +164,68 @@ def test_every_view_fits_a_phone_in_both_themes(page: Page, site: Cluster) -> No
         expect(page.locator("body")).to_have_css("background-color", colour)
 
 
-def test_a_browser_from_elsewhere_signs_in_with_a_token(browser: Browser, site: Cluster, tmp_path: Path) -> None:
+def sign_in(page: Page, token: str) -> None:
+    page.get_by_label("Token").fill(token)
+    click(page, "Sign in")
+
+
+def test_a_browser_from_elsewhere_signs_in_with_a_token_and_out(page: Page, site: Cluster, tmp_path: Path) -> None:
     site.dfs("mkdir", "/alice")
     site.dfs("chown", "alice", "/alice")
     token = site.dfs("token", "create", "alice", "--out", tmp_path / "token").stdout.decode().strip()
-    url, elsewhere = f"http://{site.address}/#/files/alice", {"X-Forwarded-For": "192.0.2.1"}
-    assert requests.get(url, headers=elsewhere).status_code == 403
-    login = {"username": "anyone", "password": token}
-    with browser.new_context(extra_http_headers=elsewhere, http_credentials=login) as context:
-        page = context.new_page()
-        page.goto(url)
-        expect(page.locator("#user")).to_have_text("alice")
-        page.locator("[type=file]").set_input_files({"name": "mine", "mimeType": "text/plain", "buffer": b"text"})
-        page.get_by_role("link", name="mine").click()
-        with page.expect_download() as download:
-            page.get_by_role("link", name="Download").click()
-        assert download.value.path().read_bytes() == b"text"
+    urls: list[str] = []
+    page.on("request", lambda request: urls.append(request.url))
+    page.context.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
+    page.goto("/#/files/alice")
+    sign_in(page, token[1:])
+    expect(page.get_by_role("alert")).to_contain_text("was not issued by this cluster")
+    sign_in(page, token)
+    expect(page.locator("#user")).to_have_text("alice")
+
+    page.locator("[type=file]").set_input_files({"name": "mine", "mimeType": "text/plain", "buffer": b"text"})
+    page.get_by_role("link", name="mine").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("mine", b"text")
     assert site.dfs("stat", "%u", "/alice/mine").stdout == b"alice\n"
+    assert not page.context.cookies()
+    assert not any(token in url for url in urls)
+
+    click(page, "Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.evaluate("() => sessionStorage.length") == 0
+
+
+def test_a_local_browser_takes_a_token_and_asks_again_once_that_is_revoked(
+    page: Page, site: Cluster, tmp_path: Path
+) -> None:
+    token = site.dfs("token", "create", "bob", "--out", tmp_path / "token").stdout.decode().strip()
+    page.goto("/#/jobs")
+    click(page, "Sign in")
+    sign_in(page, token)
+    expect(page.locator("#user")).to_have_text("bob")
+    site.dfs("token", "revoke", tmp_path / "token")
+    expect(page.locator(".sign-in")).to_contain_text("has been revoked")
+
+
+def test_another_site_may_link_to_the_pages_but_not_call_the_cluster(page: Page, site: Cluster) -> None:
+    page.goto(f'data:text/html,<a href="http://{site.address}/">pages</a>')
+    page.get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("Cluster")
+    page.goto(f'data:text/html,<a href="http://{site.address}/api/v1/cluster">call</a>')
+    page.get_by_role("link").click()
+    expect(page.locator("body")).to_contain_text("from another site")
+
+
+def test_many_nodes_are_summed_up_by_rack_and_listed_in_pages(page: Page, tmp_path: Path) -> None:
+    with Dfs(tmp_path, datanodes=51) as large:
+        page.goto(f"http://{large.address}/")
+        expect(page.locator(".rack-sums")).to_contain_text("51 nodes")
+        page.get_by_role("link", name="/default-rack").click()
+        expect(page.locator("tbody tr")).to_have_count(50)
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator("tbody tr")).to_have_count(1)
+        last = page.locator("tbody code").inner_text()
+        large.dfs("admin", "decommission", last)
+        page.get_by_role("link", name="Cluster").click()
+        expect(page.locator(".card", has_text="Datanodes out of order").locator("code")).to_have_text(last)

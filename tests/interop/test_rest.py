@@ -72,6 +72,7 @@ def test_every_documented_operation_answers_as_documented(api: Api) -> None:
     attempts = api.call("GET /jobs/{id}/attempts", names=job)["items"]
     seen = [(attempt["attempt"], attempt["locality"], attempt["state"]) for attempt in attempts]
     assert seen == [("m_000000_0", "local", "succeeded"), ("r_000000_0", None, "succeeded")]
+    assert api.call("GET /jobs/{id}/timeline", names=job)["attempts"] == 2
     api.call("POST /jobs/{id}/kill", names=job)
     api.call("GET /jobs")
     api.call("GET /slots")
@@ -80,10 +81,10 @@ def test_every_documented_operation_answers_as_documented(api: Api) -> None:
     api.call("PUT /job-files/{sha256}", 201, file, data=b"x")
     api.call("POST /job-files/{sha256}", 200, file)
 
-    assert len(api.call("GET /cluster")["datanodes"]) == 3
+    assert api.call("GET /cluster")["datanodes"] == {"live": 3}
     assert api.call("GET /fsck", params={"path": "/in", "all": "true"})["totals"]["files"] == 1
     api.call("GET /admin/report")
-    node = api.call("GET /admin/datanodes")[0]
+    node = api.call("GET /admin/datanodes")["items"][0]
     api.call("POST /admin/datanodes", json={"recommission": node["id"]})
     api.call("POST /admin/balance", json={"threshold": 100})
     api.call("GET /admin/namenodes")
@@ -93,7 +94,7 @@ def test_every_documented_operation_answers_as_documented(api: Api) -> None:
 
     token = {"id": api.call("POST /tokens", 201, json={"user": "alice", "ttl_ms": 60_000})["id"]}
     api.call("POST /tokens/{id}/renew", names=token, json={"ttl_ms": 90_000})
-    assert len(api.call("GET /tokens")) == 1
+    assert len(api.call("GET /tokens")["items"]) == 1
     api.call("DELETE /tokens/{id}", names=token)
     assert not api.uncalled
 
@@ -120,6 +121,16 @@ def test_pages_of_a_list_hold_each_job_once_while_more_arrive(api: Api) -> None:
     second = api.call("GET /jobs", params={"limit": 2, "after": first["next"]})
     assert [job["id"] for job in first["items"] + second["items"]] == submitted[::-1]
     assert second["next"] is None
+
+
+@pytest.mark.parametrize("route", ["GET /tokens", "GET /admin/datanodes"])
+def test_pages_of_tokens_and_of_datanodes_hold_each_once(api: Api, route: str) -> None:
+    for _ in range(3):
+        api.call("POST /tokens", 201, json={"user": "alice", "ttl_ms": 60_000})
+    first = api.call(route, params={"limit": 2})
+    second = api.call(route, params={"limit": 2, "after": first["next"]})
+    assert (len(first["items"]), len(second["items"]), second["next"]) == (2, 1, None)
+    assert len({item["id"] for item in first["items"] + second["items"]}) == 3
 
 
 def test_an_idempotency_key_starts_one_job_even_across_a_crash(api: Api) -> None:

@@ -3,8 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
+use dfs_client::blocking::block_on;
 
 use super::{Pass, THROUGH_A_PROXY, send, send_with};
 use crate::harness::{Cluster, Run, Server, dfs, files_under};
@@ -67,15 +66,25 @@ fn another_clusters_token_is_refused_if_shown_and_not_shown_unasked() {
 }
 
 #[test]
-fn a_browser_is_asked_for_a_token_and_other_sites_cannot_borrow_it() {
-    let cluster = Cluster::with(0, &[]);
-    let (alice, url) = (Pass::new(&cluster, "alice", &[]), cluster.http("/webhdfs/v1/?op=GETHOMEDIRECTORY"));
-    let asked = send("GET", &url, &[THROUGH_A_PROXY, ("accept", "text/html,application/xhtml+xml")]);
-    assert!(asked.status == 401 && asked.headers.contains_key("www-authenticate"));
-    assert!(asked.text.contains("dfs token create"), "{}", asked.text);
-    let login = format!("Basic {}", BASE64.encode(format!("anything:{}", alice.url)));
-    assert!(send("GET", &url, &[THROUGH_A_PROXY, ("authorization", &login)]).text.contains("/user/alice"));
-    assert_eq!(send("GET", &url, &[("authorization", &login), ("sec-fetch-site", "cross-site")]).status, 403);
+fn a_download_takes_its_token_from_a_form_but_not_from_another_site() {
+    let cluster = Cluster::with(1, &[]);
+    cluster.put("/file", b"text");
+    let (alice, url) = (Pass::new(&cluster, "alice", &[]), cluster.http("/webhdfs/v1/file?op=OPEN"));
+    let post = |form: &str, site: &str| {
+        let request = dfs_protocol::http::client().post(&url).header("sec-fetch-site", site).body(form.to_owned());
+        block_on(async { Ok::<_, dfs_protocol::Error>(dfs_protocol::http::send(request).await?.text().await?) })
+    };
+    let form = format!("token={}", alice.url);
+    assert_eq!(post(&form, "same-origin").unwrap(), "text");
+    cluster.dfs(&["chmod", "600", "/file"]).ok();
+    for (form, site, cause) in [
+        (&*form, "same-origin", "Permission denied: user=alice"),
+        (&form, "cross-site", "from another site"),
+        ("token=forged", "same-origin", "was not issued by this cluster"),
+        ("", "same-origin", "token=TOKEN"),
+    ] {
+        assert!(post(form, site).unwrap_err().message().contains(cause), "{cause}");
+    }
     assert_eq!(send_with("not-a-token", "GET", &url).status, 403);
 }
 

@@ -8,7 +8,7 @@ use axum::routing::get;
 
 /// Nothing from elsewhere, nothing inline, and no string ever parsed as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
 macro_rules! embed {
@@ -30,7 +30,9 @@ const FILES: &[(&str, &str)] = embed![
     "job.js",
     "jobs.js",
     "main.js",
+    "nodes.js",
     "paths.js",
+    "session.js",
     "style.css",
     "submit.js",
     "timeline.js",

@@ -1,6 +1,15 @@
-// Calls the namenode. The browser adds the token, where one was asked for.
+// Calls the namenode, with the token that this tab signed in with, if it did.
 
-import { report } from "./dom.js";
+import { h, report } from "./dom.js";
+
+// Not a cookie, which the browser would send to every port of this host, and with other sites' requests.
+export const token = {
+  get: () => sessionStorage.getItem("token"),
+  set: (value) => sessionStorage.setItem("token", value),
+  forget: () => sessionStorage.removeItem("token"),
+};
+
+const proof = (shown = token.get()) => (shown ? { Authorization: `Bearer ${shown}` } : {});
 
 export const encodePath = (path) => path.split("/").map(encodeURIComponent).join("/");
 
@@ -12,12 +21,25 @@ function url(path, parameters) {
 export const fileUrl = (path, parameters) => url(`/webhdfs/v1${encodePath(path)}`, parameters);
 
 const SILENCE = "The namenode does not answer.";
-const refusal = (body, status) => new Error(body?.RemoteException?.message ?? `The server answered ${status}.`);
+const FOLLOWER = "This namenode does not lead. Sign in with a token, or open the leader's page.";
 
-async function send(address, options) {
-  const response = await fetch(address, options).catch(() => Promise.reject(new Error(SILENCE)));
+function refusal(body, status) {
+  const { exception, message } = body?.RemoteException ?? { message: `The server answered ${status}.` };
+  return Object.assign(new Error(message), { exception });
+}
+
+async function send(address, { headers, ...options } = {}) {
+  const asked = fetch(address, { redirect: "manual", headers: { ...proof(), ...headers }, ...options });
+  const response = await asked.catch(() => Promise.reject(new Error(SILENCE)));
+  if (response.type === "opaqueredirect") throw new Error(FOLLOWER);
   if (!response.ok) throw refusal(await response.json().catch(() => null), response.status);
   return response;
+}
+
+// The user whom these pages act as, or would with `candidate` for a token.
+export async function user(candidate) {
+  const response = await send(fileUrl("/", { op: "GETHOMEDIRECTORY" }), { headers: proof(candidate) });
+  return (await response.json()).Path.split("/").at(-1);
 }
 
 export const get = async (path, parameters = {}) => (await send(url(`/api/v1${path}`, parameters))).json();
@@ -31,11 +53,22 @@ export const files = async (method, path, parameters) => (await send(fileUrl(pat
 
 export const read = async (path, length) => (await send(fileUrl(path, { op: "OPEN", length }))).arrayBuffer();
 
+// For the click on a link to a file. A link cannot show the token, and `fetch` would hold the whole file in memory.
+export function download(event) {
+  if (!token.get()) return;
+  event.preventDefault();
+  const field = h("input", { type: "hidden", name: "token", value: token.get() });
+  const form = document.body.appendChild(h("form", { method: "post", action: event.currentTarget.href }, field));
+  form.submit();
+  form.remove();
+}
+
 // Not `fetch`, which cannot tell how far an upload has come.
 export function upload(path, file, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("PUT", fileUrl(path, { op: "CREATE", data: true }));
+    for (const header of Object.entries(proof())) request.setRequestHeader(...header);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     request.onload = () => (request.status === 201 ? resolve() : reject(refusal(request.response, request.status)));
@@ -55,6 +88,7 @@ export async function follow(signal, period, step) {
       failed = false;
       if (more === false) return;
     } catch (error) {
+      if (error.exception === "InvalidToken") throw error;
       failed = true;
       if (!signal.aborted) report(error);
     }

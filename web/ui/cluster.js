@@ -2,22 +2,28 @@
 
 import { follow, get } from "./api.js";
 import { throughputChart } from "./chart.js";
-import { badge, card, empty, h, meter, tile, update } from "./dom.js";
-import { bytes, count, grouped, percent, plural } from "./format.js";
+import { badge, card, empty, h, tile, update } from "./dom.js";
+import { bytes, count, grouped, inNaturalOrder, plural } from "./format.js";
+import { linkToNodes, nodeTable, space, troubles } from "./nodes.js";
 
-// Beyond this many, a node in good order is a square and not a row.
-const NODES_IN_DETAIL = 48;
+// Beyond this many nodes, the page sums them up by rack. Beyond this many racks, it shows the troubled ones first.
+const NODES_SHOWN = 48;
+const RACKS_SHOWN = 60;
+const TROUBLED_SHOWN = 10;
+
+const total = (datanodes) => Object.values(datanodes).reduce((sum, nodes) => sum + nodes, 0);
 
 export function showCluster({ root, signal }) {
   return follow(signal, 2000, async () => {
     const cluster = await get("/cluster");
+    const nodes = await (total(cluster.datanodes) > NODES_SHOWN ? manyNodes(cluster.racks) : fewNodes());
     update(
       root,
       h("div.heading", h("h1", "Cluster"), h("span.muted", `hdfs://${cluster.leader} · dfs ${cluster.version}`)),
       cluster.safe_mode && h("p.notice.warn", "Safe mode is on: files cannot change, and repair rests."),
       h("div.tiles", healthTile(cluster), spaceTile(cluster), nodesTile(cluster), namespaceTile(cluster)),
       throughputChart(cluster.throughput),
-      racks(cluster.datanodes),
+      nodes,
     );
   });
 }
@@ -35,7 +41,7 @@ function healthTile({ health, copying, datanodes }) {
   const verdict = (kind, text, ...more) => tile("Health", h(`span.verdict.${kind}`, text), lines, repair, more);
   if (health.missing || health.corrupt) return verdict("bad", "Unreadable");
   if (faults.length) return verdict("warn", "At risk");
-  if (!datanodes.some((node) => node.live)) return verdict("warn", "No storage");
+  if (!datanodes.live) return verdict("warn", "No storage");
   return verdict("good", "Healthy", h("small", "Every block has its replicas"));
 }
 
@@ -44,49 +50,43 @@ function spaceTile({ usage }) {
   return tile("Stored", bytes(usage.used), space(usage), detail);
 }
 
-// Replicas in colour, and in grey what else lies on the disks.
-function space({ capacity, used, remaining }) {
-  const bar = meter(used / capacity, remaining < capacity / 10 ? ".bad" : "");
-  bar.style.setProperty("--taken", 1 - remaining / capacity || 0);
-  bar.title = `${percent(used / capacity)} replicas, ${percent(remaining / capacity)} free`;
-  return bar;
-}
-
-function nodesTile({ datanodes }) {
-  const states = grouped(datanodes, (node) => node.state).map(([state, nodes]) => `${count(nodes.length)} ${state}`);
-  const racks = plural(new Set(datanodes.map((node) => node.rack)).size, "rack");
-  return tile("Datanodes", count(datanodes.length), h("small", [...states, racks].join(" · ")));
+function nodesTile({ datanodes, racks }) {
+  const states = Object.entries(datanodes).map(([state, nodes]) => `${count(nodes)} ${state}`);
+  const all = h("a", { href: linkToNodes() }, count(total(datanodes)));
+  return tile("Datanodes", all, h("small", [...states, plural(racks.length, "rack")].join(" · ")));
 }
 
 function namespaceTile({ inodes, health }) {
   return tile("Files and folders", count(inodes), health && h("small", plural(health.blocks, "block")));
 }
 
-function racks(nodes) {
-  if (!nodes.length) return card("Datanodes", null, empty("None has joined yet. Start one with dfs datanode."));
-  const isPlain = (node) => nodes.length > NODES_IN_DETAIL && node.state === "live" && !node.failed_dirs;
-  const rack = ([name, members]) =>
-    card(
-      name,
-      h("small", plural(members.length, "node")),
-      members.some(isPlain) && h("div.squares", members.filter(isPlain).map(square)),
-      members.filter((node) => !isPlain(node)).map(row),
-    );
-  return h("div.racks", grouped(nodes, (node) => node.rack).map(rack));
-}
-
-const summary = (node) => `${plural(node.replicas, "replica")} · ${bytes(node.used)} · ${bytes(node.remaining)} free`;
-
-function square(node) {
-  return h("i", { title: `${node.address}\n${summary(node)}`, "--share": 1 - node.remaining / node.capacity || 0 });
+async function fewNodes() {
+  const { items } = await get("/admin/datanodes", { limit: NODES_SHOWN });
+  if (!items.length) return card("Datanodes", null, empty("None has joined yet. Start one with dfs datanode."));
+  const rack = ([name, members]) => card(name, h("small", plural(members.length, "node")), members.map(row));
+  return h("div.racks", grouped(items, (node) => node.rack).map(rack));
 }
 
 function row(node) {
-  return h(
-    "div.node",
-    h("div.spread", h("code", node.address), badge(node.state)),
-    node.live && [space(node), h("small", summary(node))],
-    node.failed_dirs > 0 && h("small.verdict.bad", plural(node.failed_dirs, "failed disk")),
-    node.blocks_to_move > 0 && h("small", `${plural(node.blocks_to_move, "block")} to move`),
-  );
+  const summary = `${plural(node.replicas, "replica")} · ${bytes(node.used)} · ${bytes(node.remaining)} free`;
+  const name = h("div.spread", h("code", node.address), badge(node.state));
+  return h("div.node", name, node.live && [space(node), h("small", summary)], troubles(node));
+}
+
+async function manyNodes(racks) {
+  const { items, next } = await get("/admin/datanodes", { troubled: true, limit: TROUBLED_SHOWN });
+  const all = next && h("a", { href: linkToNodes({ troubled: true }) }, "All");
+  const ranked = racks.toSorted((a, b) => b.troubled - a.troubled || inNaturalOrder(a.name, b.name));
+  const shown = ranked.slice(0, RACKS_SHOWN);
+  const left = shown.length < racks.length && h("small", `${shown.length} of ${count(racks.length)}`);
+  return [
+    items.length > 0 && card("Datanodes out of order", all, nodeTable(items)),
+    card("Racks", left, h("div.rack-sums", shown.map(rackSum))),
+  ];
+}
+
+function rackSum({ name, nodes, troubled, usage }) {
+  const fault = troubled > 0 && h("small.verdict.warn", ` · ${count(troubled)} out of order`);
+  const link = h("a", { href: linkToNodes({ rack: name }) }, name);
+  return h("div", link, space(usage), h("small", `${plural(nodes, "node")} · ${bytes(usage.used)}`), fault);
 }

@@ -73,24 +73,30 @@ export function table(columns, rows) {
   return h("table", h("thead", head), h("tbody", rows.map(line)));
 }
 
-// A modal form. It closes once `act` has succeeded with its values, and otherwise says why not.
-export function ask({ title, verb, dangerous, act }, ...body) {
+// A form that gives its values to `act`, and says why if that fails. Its method keeps them out of any URL.
+export function form({ title, verb, dangerous, act, cancel }, ...body) {
   const cause = h("p.notice.bad", { role: "alert", hidden: true });
   const confirm = h(dangerous ? "button.danger" : "button.primary", verb);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   async function onsubmit(event) {
     event.preventDefault();
     confirm.disabled = true;
     try {
       await act(Object.fromEntries(new FormData(event.target)));
-      dialog.close();
     } catch (error) {
       Object.assign(cause, { textContent: error.message, hidden: false });
     }
     confirm.disabled = false;
   }
-  const form = h("form", { onsubmit }, h("h2", title), body, cause, h("footer", cancel, confirm));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const buttons = h("footer", cancel && h("button", { type: "button", onclick: cancel }, "Cancel"), confirm);
+  return h("form", { method: "dialog", onsubmit }, h("h2", title), body, cause, buttons);
+}
+
+// A modal form, which closes once `act` has succeeded.
+export function ask(question, ...body) {
+  const close = () => dialog.close();
+  const act = (values) => question.act(values).then(close);
+  const content = form({ ...question, act, cancel: close }, ...body);
+  const dialog = h("dialog", { "aria-label": question.title, onclose: () => dialog.remove() }, content);
   document.querySelector(".view").append(dialog);
   dialog.showModal();
 }

@@ -1,6 +1,6 @@
 // A file: its facts, which nodes hold its blocks, and its first bytes.
 
-import { files, fileUrl, read } from "./api.js";
+import { download, files, fileUrl, read } from "./api.js";
 import { card, empty, h, tile } from "./dom.js";
 import { bytes, count, grouped, mode, moment, plural } from "./format.js";
 import { askToDelete, breadcrumbs, linkTo } from "./paths.js";
@@ -14,9 +14,10 @@ const PICTURES = /\.(png|jpe?g|gif|webp)$/i;
 
 export async function showFile({ root, query }, path, status) {
   const leave = () => location.assign(linkTo(path.slice(0, path.lastIndexOf("/"))));
+  const link = { href: fileUrl(path, { op: "OPEN" }), download: path.split("/").at(-1), onclick: download };
   const actions = [
     h("button", { onclick: () => askToDelete(path, status, leave) }, "Delete"),
-    h("a.button.primary", { href: fileUrl(path, { op: "OPEN" }), download: path.split("/").at(-1) }, "Download"),
+    h("a.button.primary", link, "Download"),
   ];
   root.append(
     h("div.heading", breadcrumbs(path), h("div.actions", actions)),

@@ -7,25 +7,19 @@ import { elapsed } from "./jobs.js";
 import { linkTo } from "./paths.js";
 import { timeline } from "./timeline.js";
 
+const NODES_AT_ONCE = 25;
 const LOGS_AT_ONCE = 50;
 
-async function pages(path, limit, wanted = Number.POSITIVE_INFINITY) {
-  let [all, after] = [[], null];
-  do {
-    const { items, next } = await get(path, { limit, after });
-    [all, after] = [all.concat(items), next];
-  } while (after && all.length < wanted);
-  return { all, more: after !== null };
-}
-
-export function showJob({ root, signal }, id) {
+export function showJob({ root, signal, query }, id) {
   const path = `/jobs/${encodeURIComponent(id)}`;
   const [summary, logs] = [h("div.stack"), logList(path)];
+  const rows = { limit: NODES_AT_ONCE, after: query.get("after") };
+  const linkToRows = (after) => `#${path}${after ? `?${new URLSearchParams({ after })}` : ""}`;
   root.append(summary, logs.element);
   return follow(signal, 500, async () => {
     // The status comes first, so that the attempts of a finished job are its last.
     const job = await get(path);
-    const [attempts] = await Promise.all([pages(`${path}/attempts`, 20_000), logs.refresh()]);
+    const [chart] = await Promise.all([get(`${path}/timeline`, rows), logs.refresh()]);
     const kill = job.finished === null && h("button.danger", { onclick: () => askToKill(job, path) }, "Kill");
     update(
       summary,
@@ -33,7 +27,7 @@ export function showJob({ root, signal }, id) {
       job.error && h("pre.notice.bad", job.error),
       job.warnings.length > 0 && h("p.notice.warn", job.warnings.join("\n")),
       h("div.tiles", phase("Maps", job.maps), phase("Reducers", job.reducers), time(job), output(job)),
-      timeline(attempts.all),
+      timeline(chart, linkToRows),
       counters(job.counters),
     );
     return job.finished === null;
@@ -79,8 +73,8 @@ function logList(path) {
   element.hidden = true;
 
   async function refresh() {
-    const page = await pages(`${path}/logs`, LOGS_AT_ONCE, wanted);
-    for (const { attempt, worker, status, error, stderr } of page.all) {
+    const page = await get(`${path}/logs`, { limit: wanted });
+    for (const { attempt, worker, status, error, stderr } of page.items) {
       if (!entries.has(attempt)) entries.set(attempt, list.appendChild(h("details")));
       const entry = entries.get(attempt);
       const text = [error, stderr].filter(Boolean).join("\n\n");
@@ -88,8 +82,8 @@ function logList(path) {
       update(entry, title, h("pre", text));
       entry.hidden = !text && !status;
     }
-    more.hidden = !page.more;
-    element.hidden = !page.more && [...entries.values()].every((entry) => entry.hidden);
+    more.hidden = !page.next;
+    element.hidden = !page.next && [...entries.values()].every((entry) => entry.hidden);
   }
   return { element, refresh };
 }

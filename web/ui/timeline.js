@@ -1,7 +1,7 @@
 // A job's attempts over time, a row for each node. All bars of one colour in a row are one path, however many.
 
 import { card, empty, h, legend, svg } from "./dom.js";
-import { duration, grouped } from "./format.js";
+import { count, duration, plural } from "./format.js";
 
 const KINDS = {
   local: "Map, input on its node",
@@ -16,58 +16,38 @@ const KINDS = {
 // With more attempts than this, gaps between them would hide them.
 const SPARSE = 400;
 
-const isMap = (attempt) => attempt.attempt.startsWith("m");
-const endOf = (attempt) => attempt.started + attempt.duration;
-
-export function timeline(attempts) {
-  if (!attempts.length) return card("Timeline", null, empty("No task has started yet."));
-  const start = attempts[0].started;
-  const lastEnd = (some) => some.reduce((last, attempt) => Math.max(last, endOf(attempt)), start + 1);
-  const scale = { start, length: lastEnd(attempts) - start, mapsEnd: lastEnd(attempts.filter(isMap)) };
-  const kinds = new Set();
-  const rows = grouped(attempts, (attempt) => attempt.worker).map((node) => row(node, scale, kinds));
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => h("small", duration(share * scale.length)));
+// `linkTo` gives the address of the page of rows that come after a node.
+export function timeline({ duration: length, attempts, nodes, rows }, linkTo) {
+  if (!attempts) return card("Timeline", null, empty("No task has started yet."));
+  const kinds = new Set(rows.items.flatMap((node) => node.bars.map((bar) => bar.kind)));
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => h("small", duration(share * length)));
+  const lines = rows.items.map((node) => row(node, length));
+  const shown = h("small", `${rows.items.length} of ${count(nodes)} nodes · ${plural(attempts, "attempt")} on all`);
+  const next = rows.next && h("a.button", { href: linkTo(rows.next) }, "Next");
+  const pager = h("footer", shown, h("div.actions", h("a.button", { href: linkTo() }, "First"), next));
   return card(
     "Timeline",
     legend(Object.entries(KINDS).filter(([kind]) => kinds.has(kind))),
-    h(attempts.length > SPARSE ? "div.timeline" : "div.timeline.sparse", rows),
+    h(attempts > SPARSE ? "div.timeline" : "div.timeline.sparse", lines),
     h("div.lane", h("span"), h("div.axis", ticks)),
+    rows.items.length < nodes && pager,
   );
 }
 
-// The `[kind, from, to]` of each part of an attempt.
-function phases(attempt, { mapsEnd }) {
-  const [from, to] = [attempt.started, endOf(attempt)];
-  if (attempt.state === "failed" || attempt.state === "killed") return [[attempt.state, from, to]];
-  if (isMap(attempt)) return [[attempt.locality ?? "map", from, to]];
-  const turn = Math.min(Math.max(mapsEnd, from), to);
-  const parts = [
-    ["shuffle", from, turn],
-    ["reduce", turn, to],
-  ];
-  return parts.filter(([, from, to]) => from < to);
-}
-
-function row([worker, attempts], scale, kinds) {
-  const [lanes, shapes] = [[], {}];
-  for (const attempt of attempts) {
-    let lane = lanes.findIndex((taken) => endOf(taken.at(-1)) <= attempt.started);
-    if (lane < 0) lane = lanes.push([]) - 1;
-    lanes[lane].push(attempt);
-    for (const [kind, from, to] of phases(attempt, scale)) {
-      shapes[kind] = `${shapes[kind] ?? ""}M${from - scale.start} ${lane + 0.1}h${to - from}v.8h${from - to}z`;
-      kinds.add(kind);
-    }
-  }
+function row({ worker, lanes, bars }, length) {
   function onpointermove({ clientX, clientY, currentTarget }) {
     const box = currentTarget.getBoundingClientRect();
-    const time = scale.start + (scale.length * (clientX - box.left)) / box.width;
-    const lane = lanes[Math.floor((lanes.length * (clientY - box.top)) / box.height)];
-    const it = lane?.find((attempt) => attempt.started <= time && time <= endOf(attempt));
-    currentTarget.title = it ? `${it.attempt}: ${it.state}, ${duration(it.duration)}` : "";
+    const time = (length * (clientX - box.left)) / box.width;
+    const lane = Math.floor((lanes * (clientY - box.top)) / box.height);
+    const it = bars.findLast((bar) => bar.lane === lane && bar.from <= time && time <= bar.to);
+    const others = it?.count > 1 ? ` and ${count(it.count - 1)} more` : "";
+    currentTarget.title = it ? `${it.attempt}${others}: ${KINDS[it.kind]}, ${duration(it.to - it.from)}` : "";
   }
-  const frame = { viewBox: `0 0 ${scale.length} ${lanes.length}`, preserveAspectRatio: "none", role: "img" };
-  const paths = Object.entries(shapes).map(([kind, d]) => svg(`path.${kind}`, { d }));
-  const bars = svg("svg", frame, { "--lanes": lanes.length, "aria-label": `${attempts.length} attempts` }, paths);
-  return h("div.lane", h("code", worker), h("div", { onpointermove }, bars));
+  const shape = ({ lane, from, to }) => `M${from} ${lane + 0.1}h${to - from}v.8h${from - to}z`;
+  // In the order of KINDS, so that a failure lies on top.
+  const byKind = Object.groupBy(bars, (bar) => bar.kind);
+  const path = (kind) => kind in byKind && svg(`path.${kind}`, { d: byKind[kind].map(shape).join("") });
+  const frame = { viewBox: `0 0 ${length} ${lanes}`, preserveAspectRatio: "none", role: "img", "--lanes": lanes };
+  const picture = svg("svg", frame, { "aria-label": `The attempts on ${worker}` }, Object.keys(KINDS).map(path));
+  return h("div.lane", h("code", worker), h("div", { onpointermove }, picture));
 }

@@ -6,6 +6,7 @@ use dfs_client::FileStatus;
 use dfs_protocol::acl::symbolic_mode;
 use jiff::tz::TimeZone;
 
+use crate::output;
 use crate::shell::failure::{Outcome, unsupported};
 use crate::shell::flags::Flags;
 use crate::shell::format;
@@ -115,7 +116,7 @@ impl Listing<'_> {
         let (kind, copies) = if status.is_dir { ('d', "-".to_owned()) } else { ('-', status.replication.to_string()) };
         let (mode, acl) = (symbolic_mode(status.permission), if status.has_acl { '+' } else { ' ' });
         let size = format::size(status.len, self.flags.has("-h"));
-        let time = format::time(self.time(status), &self.zone, "%Y-%m-%d %H:%M");
+        let time = output::time(self.time(status), &self.zone, "%Y-%m-%d %H:%M");
         let [a, b, c, d] = self.widths;
         self.shell.print(format_args!("{kind}{mode}{acl}{copies:>a$} {owner:b$} {group:c$} {size:>d$} {time} {path}"))
     }

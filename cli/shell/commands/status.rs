@@ -4,9 +4,9 @@ use dfs_client::Access;
 use dfs_protocol::acl::symbolic_mode;
 use jiff::tz::TimeZone;
 
+use crate::output;
 use crate::shell::failure::{Outcome, misuse};
 use crate::shell::flags::Flags;
-use crate::shell::format;
 use crate::shell::place::{Entry, Operand};
 use crate::shell::session::Shell;
 
@@ -29,7 +29,7 @@ pub fn stat(shell: &Shell, args: &[String]) -> Outcome {
 
 fn field(entry: &Entry, letter: char) -> String {
     let status = &entry.status;
-    let time = |ms| format::time(ms, &TimeZone::UTC, "%Y-%m-%d %H:%M:%S");
+    let time = |ms| output::time(ms, &TimeZone::UTC, "%Y-%m-%d %H:%M:%S");
     match letter {
         'a' => format!("{:o}", status.permission),
         'A' => symbolic_mode(status.permission),

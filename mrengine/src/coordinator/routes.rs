@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
-use dfs_protocol::http::User;
+use dfs_protocol::http::{Page, Paging, User};
 use dfs_protocol::{Caller, Error, ErrorKind, Peer, Result};
 use serde::Deserialize;
 use tokio::time::timeout;
@@ -21,9 +21,8 @@ use utoipa_axum::routes;
 use super::idempotency::Key;
 use super::orders::{Author, Bulletin, NEWS_ROUTE, Orders, POLL_ROUTE, Poll};
 use super::term::Term;
-use super::timeline::Span;
+use super::timeline::{Chart, Span};
 use super::{Coordinator, not_leading, shipped};
-use crate::paging::{Page, Paging};
 use crate::scheduler::WorkerId;
 use crate::submit::{Capacity, Digest, Request};
 use crate::{AttemptLog, JobId, JobStatus};
@@ -38,6 +37,7 @@ pub(super) fn router(coordinator: Coordinator) -> OpenApiRouter {
         .routes(routes!(list, submit))
         .routes(routes!(status))
         .routes(routes!(attempts))
+        .routes(routes!(timeline))
         .routes(routes!(logs))
         .routes(routes!(kill))
         .routes(routes!(upload, keep_file))
@@ -157,6 +157,16 @@ async fn status(call: Call, Path(id): Path<String>) -> Result<Json<JobStatus>> {
 async fn attempts(call: Call, Path(id): Path<String>, Query(paging): Query<Paging>) -> Result<Json<Page<Span>>> {
     let id = call.status(id.parse()?, Duration::ZERO).await?.id;
     paging.page(call.term.attempts(id).await?.into_iter().enumerate(), usize::gt).map(Json)
+}
+
+/// Lays a job's attempts out for drawing, in a row for each node.
+#[utoipa::path(
+    get, path = "/api/v1/jobs/{id}/timeline", params(("id" = String, Path), Paging),
+    responses((status = 200, body = Chart)),
+)]
+async fn timeline(call: Call, Path(id): Path<String>, Query(paging): Query<Paging>) -> Result<Json<Chart>> {
+    let id = call.status(id.parse()?, Duration::ZERO).await?.id;
+    Chart::of(&call.term.attempts(id).await?, &paging).map(Json)
 }
 
 /// Lists what a job's attempts have written, and why those failed that did.

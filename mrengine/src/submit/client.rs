@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use dfs_client::Credentials;
 use dfs_client::blocking::{FileSystem, block_on};
+use dfs_protocol::http::{MAX_LIMIT, Page};
 use dfs_protocol::{Config, Error, ErrorKind, Result};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use super::{AttemptLog, Capacity, JobId, JobStatus, OwnJob, Request};
 use crate::coordinator::link::Link;
-use crate::paging::{MAX_LIMIT, Page};
 use crate::{Definition, JobArgs, Storage};
 
 const JOBS: &str = "/api/v1/jobs";

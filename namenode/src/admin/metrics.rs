@@ -36,7 +36,7 @@ fn describe(cluster: &Overview, scrape: &mut Scrape) {
         ("decommissioning", NodeState::Decommissioning),
         ("decommissioned", NodeState::Decommissioned),
     ];
-    let count = |state| cluster.datanodes.iter().filter(|node| node.state == state).count() as u64;
+    let count = |state| cluster.datanodes.get(&state).copied().unwrap_or(0);
     scrape.gauges("datanodes", "Datanodes", &states.map(|(name, state)| (name, count(state))));
     if let Some(counts) = cluster.health {
         let unhealthy = [

@@ -15,8 +15,8 @@ use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use dfs_protocol::admin::{self, Balanced, Balancing, Decision, Finding, FsckQuery, NodeReport, Report};
-use dfs_protocol::http::{Superuser, User};
+use dfs_protocol::admin::{self, Balanced, Balancing, Decision, Finding, FsckQuery, NodeFilter, NodeReport, Report};
+use dfs_protocol::http::{Page, Paging, Superuser, User};
 use dfs_protocol::{Error, ErrorKind, Result};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -78,10 +78,19 @@ async fn report(State(admin): Shared, _: Superuser) -> Result<Json<Report>> {
     admin.report().await.map(Json)
 }
 
-/// Lists the datanodes.
-#[utoipa::path(get, path = admin::DATANODES, responses((status = 200, body = [NodeReport])))]
-async fn datanodes(State(admin): Shared, _: Superuser) -> Result<Json<Vec<NodeReport>>> {
-    admin.datanodes().await.map(Json)
+/// Lists the datanodes, in order of address.
+#[utoipa::path(
+    get, path = admin::DATANODES, params(NodeFilter, Paging), responses((status = 200, body = Page<NodeReport>)),
+)]
+async fn datanodes(
+    State(admin): Shared,
+    _: User,
+    Query(filter): Query<NodeFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<NodeReport>>> {
+    let nodes = admin.datanodes().await?.into_iter().filter(|node| filter.admits(node));
+    // The slash sorts before every digit, so these keys are in the order of the nodes.
+    paging.page(nodes.map(|node| (format!("{}/{}", node.address, node.id), node)), String::gt).map(Json)
 }
 
 /// Decommissions, recommissions or forgets a datanode.

@@ -1,10 +1,10 @@
 //! The cluster at a glance, for the web pages and for metrics. It answers as fast with many blocks as with few.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dfs_protocol::admin::{BlockCounts, NodeReport};
+use dfs_protocol::admin::{BlockCounts, NodeReport, NodeState};
 use dfs_protocol::reports::{Traffic, Usage};
 use dfs_protocol::{NodeId, Result, now_ms};
 use parking_lot::Mutex;
@@ -38,9 +38,35 @@ pub(super) struct Overview {
     pub health: Option<BlockCounts>,
     /// The copies under way.
     pub copying: usize,
-    pub datanodes: Vec<NodeReport>,
+    /// How many are in each state that has any.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub datanodes: BTreeMap<NodeState, u64>,
+    /// In order of name.
+    pub racks: Vec<Rack>,
     /// The last quarter of an hour, the oldest first.
     pub throughput: Vec<Throughput>,
+}
+
+/// The datanodes of one rack, together.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Rack {
+    name: String,
+    nodes: usize,
+    /// Those whose state is not `live`, or that have a failed disk.
+    troubled: usize,
+    /// Of its live nodes.
+    usage: Usage,
+}
+
+impl Rack {
+    fn of(nodes: &[NodeReport]) -> Self {
+        Self {
+            name: nodes[0].rack.clone(),
+            nodes: nodes.len(),
+            troubled: nodes.iter().filter(|node| node.is_troubled()).count(),
+            usage: nodes.iter().filter(|node| node.live).map(|node| node.usage).sum(),
+        }
+    }
 }
 
 /// Bytes a second on all datanodes together. A write counts once for each replica.
@@ -63,13 +89,18 @@ pub struct Readings {
 struct Census {
     counts: Option<BlockCounts>,
     under_way: bool,
+    /// The last count outlasted [`CENSUS_PATIENCE`], so nobody waits for the next.
+    is_slow: bool,
     rests_until: Option<Instant>,
 }
 
 impl Admin {
     pub(super) async fn overview(self: &Arc<Self>) -> Result<Overview> {
         let inodes = self.log.read(|namespace| namespace.inode_count()).await?;
-        let (health, datanodes) = (self.census().await, self.datanodes().await?);
+        let (health, mut nodes) = (self.census().await, self.datanodes().await?);
+        nodes.sort_by(|a, b| a.rack.cmp(&b.rack));
+        let mut datanodes = BTreeMap::new();
+        nodes.iter().for_each(|node| *datanodes.entry(node.state).or_default() += 1);
         let copying = self.cluster.state().copies().len();
         Ok(Overview {
             leader: self.address.clone(),
@@ -80,6 +111,7 @@ impl Admin {
             health,
             copying,
             datanodes,
+            racks: nodes.chunk_by(|a, b| a.rack == b.rack).map(Rack::of).collect(),
             throughput: self.readings.throughput.lock().iter().copied().collect(),
         })
     }
@@ -93,11 +125,13 @@ impl Admin {
             let admin = self.clone();
             tokio::spawn(async move {
                 let counts = count_blocks(&admin.log, &admin.cluster).await.ok();
-                let rests_until = Some(Instant::now() + started.elapsed() * CENSUS_REST);
-                admin.readings.census.send_replace(Census { counts, under_way: false, rests_until });
+                let taken = started.elapsed();
+                let (rests_until, is_slow) = (Some(Instant::now() + taken * CENSUS_REST), taken > CENSUS_PATIENCE);
+                admin.readings.census.send_replace(Census { counts, under_way: false, is_slow, rests_until });
             });
         }
-        let _ = tokio::time::timeout(CENSUS_PATIENCE, census.subscribe().wait_for(|it| !it.under_way)).await;
+        let _ =
+            tokio::time::timeout(CENSUS_PATIENCE, census.subscribe().wait_for(|it| !it.under_way || it.is_slow)).await;
         census.borrow().counts
     }
 

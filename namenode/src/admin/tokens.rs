@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use dfs_protocol::http::{Superuser, User};
+use dfs_protocol::http::{Page, Paging, Superuser, User};
 use dfs_protocol::token::{Application, Grant, Issued, Lifetime, ROUTE};
 use dfs_protocol::{Caller, Error, Guard, Result, TokenRegistry, check_user_name, now_ms};
 use utoipa_axum::router::OpenApiRouter;
@@ -82,13 +82,13 @@ async fn create(
     Ok((StatusCode::CREATED, Json(Issued { grant, token, services })))
 }
 
-/// Lists the caller's tokens. The superuser sees everyone's.
-#[utoipa::path(get, path = ROUTE, responses((status = 200, body = [Grant])))]
-async fn list(State(tokens): Shared, User(caller): User) -> Result<Json<Vec<Grant>>> {
+/// Lists the caller's tokens, in order of id. The superuser sees everyone's.
+#[utoipa::path(get, path = ROUTE, params(Paging), responses((status = 200, body = Page<Grant>)))]
+async fn list(State(tokens): Shared, User(caller): User, Query(paging): Query<Paging>) -> Result<Json<Page<Grant>>> {
     let visible = |grant: &Grant| caller.superuser || grant.user == caller.user;
-    let mut grants: Vec<_> = tokens.log.read(|namespace| namespace.tokens().filter(visible).collect()).await?;
-    grants.sort_by_key(|grant| grant.issued);
-    Ok(Json(grants))
+    let page =
+        tokens.log.read(|namespace| paging.page(namespace.tokens().filter(visible).map(|it| (it.id, it)), u32::gt));
+    page.await?.map(Json)
 }
 
 /// Sets when a token expires. Not for the holder, or a stolen token would never expire.

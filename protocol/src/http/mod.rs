@@ -2,6 +2,7 @@
 
 mod client;
 mod extract;
+mod paging;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -12,6 +13,7 @@ use utoipa::ToSchema;
 pub use self::client::{Client, client};
 pub(crate) use self::extract::parameter;
 pub use self::extract::{FromNode, Superuser, User};
+pub use self::paging::{MAX_LIMIT, Page, Paging};
 use crate::{Error, ErrorKind, Result};
 
 /// Hadoop's JSON form of an error, which every route of ours uses.

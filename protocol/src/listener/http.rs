@@ -7,10 +7,8 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, Method, header};
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -32,16 +30,15 @@ const METRICS: &str = "/metrics";
 const INTERNAL: &str = "/internal/";
 const SHUFFLE: &str = "/internal/shuffle/";
 const FILES: &str = "/webhdfs/v1";
+const PAGES: &str = "/ui/";
 
 pub(super) async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, routes: Router) -> Result<()> {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |request: hyper::Request<Incoming>| {
         let (peer, routes) = (peer.clone(), routes.clone());
         async move {
-            let accepted = request.headers().get(header::ACCEPT).and_then(|types| types.to_str().ok());
-            let is_browser = accepted.is_some_and(|types| types.starts_with("text/html,application/xhtml"));
             let answer = answer(peer, request.map(Body::new), &routes).await;
-            Ok::<_, Infallible>(answer.unwrap_or_else(|error| refusal(error, is_browser)))
+            Ok::<_, Infallible>(answer.unwrap_or_else(IntoResponse::into_response))
         }
     });
     let mut server = http1::Builder::new();
@@ -50,13 +47,23 @@ pub(super) async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Pee
 }
 
 async fn answer(connection: Peer, request: Request, routes: &TowerToHyperService<Router>) -> Result<Response> {
+    // The pages hold nothing of the cluster's, and must load before their reader can sign in. They get no `Peer`.
+    if request.uri().path() == "/" || request.uri().path().starts_with(PAGES) {
+        let Ok(page) = routes.call(request).await;
+        return Ok(page);
+    }
     let (mut head, mut body) = request.into_parts();
+    if head.method == Method::POST && head.uri.path().starts_with(FILES) && opens(&head) {
+        browser::unpack_download(&mut head, std::mem::take(&mut body)).await?;
+    }
     let (proof, receipt) = prove_node(&connection, &head)?.unzip();
     if let Some(proof) = &proof {
         body = proof.check_body(body).await?;
     }
-    let peer = identify(connection, &head, proof.is_some())?;
-    admit(&peer, head.uri.path())?;
+    let path = head.uri.path();
+    let identified = identify(connection.clone(), &head, proof.is_some());
+    let peer = identified.inspect_err(|error| connection.record_bad_token(error, path))?;
+    admit(&peer, path).inspect_err(|error| peer.record_bad_token(error, path))?;
     let audited = is_audited(&head).then(|| {
         (head.method.clone(), head.uri.clone(), peer.file_caller(parameter(&head.uri, "user.name").as_deref()))
     });
@@ -76,8 +83,11 @@ async fn answer(connection: Peer, request: Request, routes: &TowerToHyperService
 
 /// Whether a user changes or opens something.
 fn is_audited(head: &Parts) -> bool {
-    let opens = || parameter(&head.uri, "op").is_some_and(|op| op.eq_ignore_ascii_case("OPEN"));
-    !head.uri.path().starts_with(INTERNAL) && (!head.method.is_safe() || opens())
+    !head.uri.path().starts_with(INTERNAL) && (!head.method.is_safe() || opens(head))
+}
+
+fn opens(head: &Parts) -> bool {
+    parameter(&head.uri, "op").is_some_and(|op| op.eq_ignore_ascii_case("OPEN"))
 }
 
 /// The proof of a node that knows the secret, and the receipt for it.
@@ -102,13 +112,7 @@ fn identify(connection: Peer, head: &Parts, is_node: bool) -> Result<Peer> {
     let Some(shown) = head.headers.get(header::AUTHORIZATION) else {
         return if is_node { Ok(connection.into_node()) } else { connection.sending(&head.headers) };
     };
-    let (scheme, value) = shown.to_str().unwrap_or_default().split_once(' ').unwrap_or_default();
-    if !scheme.eq_ignore_ascii_case("basic") {
-        return connection.showing(value);
-    }
-    browser::refuse_other_sites(&head.headers)?;
-    let login = BASE64.decode(value.trim()).unwrap_or_default();
-    connection.showing(String::from_utf8_lossy(&login).rsplit(':').next().unwrap_or_default())
+    connection.showing(shown.to_str().unwrap_or_default().split_once(' ').unwrap_or_default().1)
 }
 
 /// The least that any route under `path` asks, so that one which forgets to check is not open to all.
@@ -128,16 +132,5 @@ fn admit(peer: &Peer, path: &str) -> Result<()> {
             Err(error) if error.kind() == ErrorKind::Standby && path != METRICS => Ok(()),
             judged => judged,
         }
-    }
-}
-
-/// Hadoop's clients hide the message of a 401, so only a browser gets one. It then asks its user for the token.
-fn refusal(error: Error, is_browser: bool) -> Response {
-    match error.kind() {
-        ErrorKind::AccessControl | ErrorKind::InvalidToken if is_browser => {
-            let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="dfs: give a token as the password""#)];
-            (challenge, error.with_status(StatusCode::UNAUTHORIZED)).into_response()
-        }
-        _ => error.into_response(),
     }
 }

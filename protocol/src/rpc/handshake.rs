@@ -48,7 +48,7 @@ impl Link {
             [magic @ .., _, AUTH_NONE] if magic == MAGIC => None,
             [magic @ .., _, AUTH_SASL] if magic == MAGIC => {
                 let password = |id: &[u8]| tokens.map_or_else(|| peer.guard().password(id), |own| own.password(id));
-                self.challenge(password).await?
+                self.challenge(password).await.inspect_err(|error| peer.record_bad_token(error, ""))?
             }
             _ => return Err(Error::io("this is not version 9 of Hadoop RPC")),
         };

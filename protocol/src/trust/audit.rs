@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -17,6 +17,8 @@ use crate::{Config, Context, Result};
 const GATHERING: Duration = Duration::from_millis(100);
 /// How many full files are kept beside the current one.
 const OLD_FILES: u32 = 4;
+/// Anyone can send a bad token, and must not be able to push the other lines out of the log with them.
+const BAD_TOKENS_A_MINUTE: u32 = 60;
 
 /// What a caller did, or was refused.
 #[derive(Serialize)]
@@ -48,6 +50,8 @@ pub(super) struct Audit {
     path: PathBuf,
     max_size: u64,
     state: Mutex<State>,
+    /// When the present minute began, and how many bad tokens it has seen.
+    bad_tokens: Mutex<(Instant, u32)>,
 }
 
 struct State {
@@ -69,7 +73,20 @@ impl Audit {
         let max_size @ 1.. = config.size("dfs.namenode.audit.max-size", 64 << 20)? else { return Ok(None) };
         let (file, size) = open(&path).about(path.display())?;
         let state = Mutex::new(State { file, size, flush_due: false, failing: false });
-        Ok(Some(Arc::new(Self { path, max_size, state })))
+        Ok(Some(Arc::new(Self { path, max_size, state, bad_tokens: Mutex::new((Instant::now(), 0)) })))
+    }
+
+    /// Counts a bad token, and says whether there is room for its line.
+    pub fn takes_a_bad_token(&self, now: Instant) -> bool {
+        let (since, count) = &mut *self.bad_tokens.lock();
+        if now.duration_since(*since) >= Duration::from_mins(1) {
+            (*since, *count) = (now, 0);
+        }
+        *count += 1;
+        if *count == BAD_TOKENS_A_MINUTE + 1 {
+            tracing::warn!("over {BAD_TOKENS_A_MINUTE} bad tokens in a minute; the audit log leaves out the rest");
+        }
+        *count <= BAD_TOKENS_A_MINUTE
     }
 
     pub fn record(self: &Arc<Self>, line: &Line) {
@@ -122,6 +139,15 @@ impl Audit {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flood_of_bad_tokens_gets_a_minutes_share_of_lines() {
+        let dir = tempfile::tempdir().unwrap();
+        let audit = Audit::open(dir.path().join("audit.log"), &Config::default()).unwrap().unwrap();
+        for minute in [1, 2].map(|minutes| Instant::now() + Duration::from_mins(minutes)) {
+            assert_eq!((0..1000).filter(|_| audit.takes_a_bad_token(minute)).count(), 60);
+        }
+    }
 
     #[tokio::test]
     async fn full_files_age_and_the_oldest_go() {

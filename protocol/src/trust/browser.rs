@@ -1,15 +1,20 @@
-//! Spots HTTP requests that a local process sends on someone else's behalf.
+//! What browsers and proxies change about who sends an HTTP request.
 //!
 //! A browser runs as its user but obeys any page, and a proxy obeys anyone. The owner of such a socket is not the caller.
 
 use std::net::IpAddr;
 
-use axum::http::HeaderMap;
+use axum::body::{Body, to_bytes};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method};
 
 use crate::{Error, ErrorKind, Result};
 
 const PROXY_HEADERS: [&str; 5] = ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
+/// Room for the token of a user with the longest name.
+const MAX_FORM: usize = 1024;
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
@@ -24,8 +29,8 @@ pub(super) fn relayed(headers: &HeaderMap) -> Option<&'static str> {
     header(headers, "host").filter(|host| !is_loopback(host)).map(|_| "its Host is not localhost or a loopback address")
 }
 
-/// A page must not borrow what its browser adds to every request: the OS user, or a saved password.
-pub(crate) fn refuse_other_sites(headers: &HeaderMap) -> Result<()> {
+/// A page must not borrow the OS user of its browser.
+pub(super) fn refuse_other_sites(headers: &HeaderMap) -> Result<()> {
     let is_ours =
         |origin: &str| origin.split_once("://").is_some_and(|(_, host)| Some(host) == header(headers, "host"));
     if header(headers, "origin").is_none_or(is_ours)
@@ -35,6 +40,19 @@ pub(crate) fn refuse_other_sites(headers: &HeaderMap) -> Result<()> {
     }
     let message = "this request is not from a local user: a browser sent it from another site";
     Err(Error::new(ErrorKind::AccessControl, message))
+}
+
+/// A link can carry no header, and a URL ends up in histories and logs. So the pages download by posting the form
+/// `token=TOKEN`, which this turns into the GET that any other client would send.
+pub(crate) async fn unpack_download(head: &mut Parts, form: Body) -> Result<()> {
+    refuse_other_sites(&head.headers)?;
+    let form = to_bytes(form, MAX_FORM).await.unwrap_or_default();
+    let shown = form.strip_prefix(b"token=").map(|token| HeaderValue::from_bytes(&[b"Bearer ", token].concat()));
+    let Some(Ok(shown)) = shown else { return Err(Error::illegal("OPEN takes GET, or a POST of token=TOKEN")) };
+    head.headers.insert(AUTHORIZATION, shown);
+    head.headers.remove(CONTENT_LENGTH);
+    head.method = Method::GET;
+    Ok(())
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 use subtle::ConstantTimeEq;
@@ -197,6 +198,10 @@ impl Guard {
 
     pub(super) fn believes_names(&self) -> bool {
         self.0.options.believe_names
+    }
+
+    pub(super) fn audits_a_bad_token(&self) -> bool {
+        self.0.audit.get().is_some_and(|audit| audit.takes_a_bad_token(Instant::now()))
     }
 
     pub(super) fn record<'a>(&self, line: impl FnOnce() -> Line<'a>) {

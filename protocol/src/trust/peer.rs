@@ -15,6 +15,8 @@ use crate::{Context, Error, ErrorKind, Result, now_ms};
 
 /// Where the coordinator keeps jobs and their programs. Whoever could write there could run code as anyone.
 const JOBS_FOLDER: &str = ".jobs";
+/// How much of its path a caller that has proved nothing gets into the audit log.
+const MAX_REFUSED_PATH: usize = 200;
 
 /// The other end of a connection, with whatever it has proved. An HTTP handler takes it as an argument.
 #[derive(Clone, Debug)]
@@ -84,13 +86,13 @@ impl Peer {
                 Ok((peer.clone(), peer.caller(user)?))
             };
         }
-        // A follower lets the connection open, and then sends each call on to the leader.
-        self.guard.check_standing(&token).map(drop).or_else(|error| match error.kind() {
-            ErrorKind::Standby => Ok(()),
-            _ => Err(error),
-        })?;
         let caller = self.guard.accounts().caller(&token.user)?;
-        Ok((Self { standing: Standing::Holder(Arc::new(token)), ..self }, caller))
+        let peer = Self { standing: Standing::Holder(Arc::new(token)), ..self };
+        match peer.require_current().inspect_err(|error| peer.record_bad_token(error, "")) {
+            // A follower lets the connection open, and then sends each call on to the leader.
+            Err(error) if error.kind() != ErrorKind::Standby => Err(error),
+            _ => Ok((peer, caller)),
+        }
     }
 
     pub(crate) fn guard(&self) -> &Guard {
@@ -228,6 +230,15 @@ impl Peer {
                 let user = &self.caller(None)?.user;
                 Err(denied(format!("{user} may not run jobs without a token from `dfs token create {user} --jobs`")))
             }
+        }
+    }
+
+    /// Adds a refusal to the audit log if it is for a forged or lapsed token. Only a genuine one has a user.
+    pub(crate) fn record_bad_token(&self, refusal: &Error, path: &str) {
+        if refusal.kind() == ErrorKind::InvalidToken && self.guard.audits_a_bad_token() {
+            let user = if let Standing::Holder(token) = &self.standing { token.user.as_str() } else { "" };
+            let path = &path[..path.floor_char_boundary(MAX_REFUSED_PATH)];
+            self.record(&Event { user, op: "authenticate", path, other_paths: &[], result: "InvalidToken" });
         }
     }
 

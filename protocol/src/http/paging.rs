@@ -3,17 +3,19 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use dfs_protocol::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::{Error, Result};
+
 const DEFAULT_LIMIT: usize = 100;
-pub(crate) const MAX_LIMIT: usize = 20_000;
+/// The most items of a [`Page`].
+pub const MAX_LIMIT: usize = 20_000;
 
 /// Which part of a list is wanted.
-#[derive(Deserialize, IntoParams)]
+#[derive(Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Paging {
+pub struct Paging {
     /// The most items to give.
     #[param(minimum = 1, maximum = 20000, default = 100)]
     limit: Option<usize>,
@@ -22,8 +24,8 @@ pub(crate) struct Paging {
 }
 
 /// A part of a list.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub(crate) struct Page<T> {
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
     pub items: Vec<T>,
     /// What to pass as `after` for the next page. Null on the last.
     pub next: Option<String>,

@@ -1,11 +1,14 @@
 //! When and where each attempt of a job ran.
 
+mod chart;
+
 use std::collections::HashMap;
 
 use dfs_protocol::now_ms;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub(super) use self::chart::Chart;
 use crate::scheduler::Node;
 use crate::{AttemptId, Split};
 
