@@ -7,17 +7,16 @@ from collections.abc import Iterator
 
 from playwright.sync_api import Page, sync_playwright
 
-from bench.client_load import our_client
+from bench.client_load import ClientLoad, our_client
 from bench.context import Bench
 from bench.measure import wait_until_idle
 from bench.report import Table, duration, within
+from bench.scale import Scale
 from rig.clusters import Cluster, Dfs
-from rig.process import Server
 
 AIM = 0.2
 RUNS = 5
 TASKS = 10_000
-NODES = 1_000
 SLOTS = 8
 HISTORY = "/.jobs/history"
 BLANK = "#/files/blank"
@@ -89,28 +88,29 @@ def record_job(cluster: Cluster, nodes: int) -> str:
     return job
 
 
-def rows(page: Page, cluster: Cluster, files: int) -> Iterator[list[str]]:
+def rows(page: Page, cluster: Cluster, scale: Scale) -> Iterator[list[str]]:
     cluster.dfs("mkdir", BLANK.removeprefix("#/files"))
-    jobs = {nodes: record_job(cluster, nodes) for nodes in (3, 25, NODES)}
+    jobs = {nodes: record_job(cluster, nodes) for nodes in (3, 25, scale.datanodes)}
     yield row(page, cluster, "the list of jobs", "#/jobs", "tbody")
     for nodes, job in jobs.items():
         yield row(page, cluster, f"a job of {TASKS:,} tasks on {nodes:,} nodes", f"#/jobs/{job}", ".timeline")
 
-    cluster.servers.append(client := Server(our_client(cluster), cluster.folder / "client.log"))
-    client.ask(f"/large record {files} 0")
-    middle = f"#/files/large?after=part-{files // 2:07}"
-    yield row(page, cluster, f"the middle of a directory of {files:,} files", middle, "tbody")
+    with ClientLoad(our_client(cluster), cluster.folder) as load:
+        files, nodes = scale.namespace, scale.datanodes
+        load.do("/large", "record", files)
+        middle = f"#/files/large?after=part-{files // 2:07}"
+        yield row(page, cluster, f"the middle of a directory of {files:,} files", middle, "tbody")
 
-    client.ask(f"/ datanodes {NODES} 0")
-    yield row(page, cluster, f"the cluster, with those files and {NODES:,} datanodes", "#/", ".rack-sums")
-    yield row(page, cluster, "the list of those datanodes", "#/nodes", "tbody")
+        load.do("/", "datanodes", nodes)
+        yield row(page, cluster, f"the cluster, with those files and {nodes:,} datanodes", "#/", ".rack-sums")
+        yield row(page, cluster, "the list of those datanodes", "#/nodes", "tbody")
 
 
 def tables(bench: Bench) -> Iterator[Table]:
     with sync_playwright() as playwright, Dfs(bench.folder(), datanodes=1) as cluster:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.add_init_script(WATCH)
-        measured = list(rows(page, cluster, bench.scale.namespace))
+        measured = list(rows(page, cluster, bench.scale))
     caption = (
         f"**Web pages**, in headless Chromium on the same machine; medians of {RUNS}. The aim is {AIM * 1000:.0f} ms. "
         "The jobs are records of a real one with its map repeated, and the datanodes are simulated."
