@@ -18,6 +18,7 @@ use crate::{job, output, shell};
 
 const INPUT: &str = "/demo/input";
 const OUTPUT: &str = "/demo/output";
+const LOG_LEVEL: &str = "dfs.log.level";
 const TOP_WORDS: usize = 10;
 const BLOCKS_SHOWN: usize = 20;
 
@@ -36,7 +37,8 @@ pub struct DemoArgs {
 
 pub fn run(args: DemoArgs, config: Config) -> Result<ExitCode> {
     let dir = tempfile::Builder::new().prefix("dfs-demo-").tempdir().context("cannot make a temporary directory")?;
-    let finished = run_until_signal(config.clone(), "error", async |nodes| {
+    let quiet = config.clone().with(LOG_LEVEL, config.get(LOG_LEVEL).unwrap_or("error"));
+    let finished = run_until_signal(quiet, async |nodes| {
         let started = Instant::now();
         let address = nodes.start_cluster(ClusterArgs::on_free_ports(dir.path().to_owned())).await?;
         say(format!("Started a namenode and three datanodes at hdfs://{address} in {:.0?}.", started.elapsed()))?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use dfs_client::{Credentials, FileSystem};
-use dfs_protocol::Config;
+use dfs_protocol::{Config, catalog};
 
 pub const USAGE: &str = "usage: hdfs getconf -confKey KEY | -namenodes | -nnRpcAddresses";
 
@@ -12,7 +12,7 @@ pub fn run(args: &[String], config: &Config) -> Result<()> {
     let answer = match (args.first().map(|flag| flag.to_ascii_lowercase()).as_deref(), args.get(1..)) {
         (Some("-confkey"), Some(["fs.defaultFS"])) => cluster()?.url().to_owned(),
         (Some("-confkey"), Some([key])) => {
-            let default = crate::config::default_of(key);
+            let default = catalog::default_of(key);
             config.get(key).or(default).with_context(|| format!("Configuration {key} is missing."))?.to_owned()
         }
         (Some("-nnrpcaddresses"), Some([])) => cluster()?.namenodes().collect::<Vec<_>>().join("\n"),

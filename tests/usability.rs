@@ -87,6 +87,7 @@ fn config_names_the_source_of_each_value_and_hides_credentials() {
         ("fs.defaultFS", "hdfs://a:1", "$DFS_URL"),
         ("fs.s3a.secret.key", "(hidden)", site),
         ("dfs.log.format", "text", "default"),
+        ("ipc.client.rpc-timeout.ms", "(60s, or 15s in a group)", "default"),
     ] {
         let row = rows.iter().find(|row| row["key"] == key).unwrap();
         assert_eq!((row["value"].as_str(), row["source"].as_str()), (Some(value), Some(source)));
@@ -115,13 +116,14 @@ fn config_lists_every_dfs_setting_that_the_code_reads() {
     assert!(keys.contains("dfs.datanode.capacity"));
     let listed = settings(&mut dfs(&[""; 0]));
     keys.retain(|key| !listed.iter().any(|row| row["key"] == **key));
-    assert!(keys.is_empty(), "cli/config/catalog.txt lacks {keys:?}");
+    assert!(keys.is_empty(), "protocol/src/config/catalog.txt lacks {keys:?}");
 }
 
 #[test]
 fn a_cluster_takes_the_listed_defaults_and_logs_json() {
     let listed = settings(&mut dfs(&["-Ddfs.log.format=json"]));
-    let listed = listed.iter().filter(|row| row["value"] != "" && row["key"] != "fs.defaultFS");
+    let listed =
+        listed.iter().filter(|row| !row["value"].as_str().unwrap().starts_with('(') && row["key"] != "fs.defaultFS");
     let given: Vec<_> = listed.map(|row| format!("{}={}", row["key"], row["value"]).replace('"', "")).collect();
     let cluster = Cluster::with(1, &given.iter().map(String::as_str).collect::<Vec<_>>());
     cluster.put("/a", b"a");

@@ -14,13 +14,13 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-pub fn to_stderr(config: &Config, default_level: &str) -> Result<()> {
-    let level: LevelFilter = config.parse_or("dfs.log.level", default_level.parse()?)?;
+pub fn to_stderr(config: &Config) -> Result<()> {
+    let level: LevelFilter = config.value("dfs.log.level")?;
     let filter = Targets::new().with_target("dfs", level).with_default(LevelFilter::ERROR);
     // openraft calls each unanswered heartbeat an error. The namenode tells of what matters, once.
     let filter = filter.with_target("openraft", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
-    let lines = match config.get("dfs.log.format").unwrap_or("text") {
+    let lines = match config.value::<String>("dfs.log.format")?.as_str() {
         "text" => lines.with_target(false).boxed(),
         "json" => lines.event_format(JsonLine).boxed(),
         other => bail!("bad setting dfs.log.format={other}: expected text or json"),

@@ -9,7 +9,7 @@ use super::{Nodes, logs};
 
 /// Starts nodes, prints the address that `start` gives, and serves until a signal comes.
 pub fn serve(config: Config, start: impl AsyncFnOnce(&Nodes) -> Result<String>) -> Result<()> {
-    run_until_signal(config, "info", async |nodes| {
+    run_until_signal(config, async |nodes| {
         nodes.announce(&start(nodes).await?);
         std::future::pending().await
     })
@@ -17,12 +17,8 @@ pub fn serve(config: Config, start: impl AsyncFnOnce(&Nodes) -> Result<String>) 
 }
 
 /// Runs `work`, and then stops the nodes that it started. Gives `None` if SIGTERM or Ctrl-C came first.
-pub fn run_until_signal<T>(
-    config: Config,
-    default_log_level: &str,
-    work: impl AsyncFnOnce(&Nodes) -> Result<T>,
-) -> Result<Option<T>> {
-    logs::to_stderr(&config, default_log_level)?;
+pub fn run_until_signal<T>(config: Config, work: impl AsyncFnOnce(&Nodes) -> Result<T>) -> Result<Option<T>> {
+    logs::to_stderr(&config)?;
     // Many systems start a process with 1,024 descriptors and leave it to ask for the rest.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;

@@ -8,6 +8,7 @@ use dfs_protocol::{Config, Error, Result};
 use crate::ChecksumMode;
 
 const MAX_PACKET_SIZE: u64 = 4 << 20;
+const SOCKET_TIMEOUT: &str = "dfs.client.socket-timeout";
 const MILLISECOND: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
@@ -32,31 +33,33 @@ impl Settings {
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let kind =
             choice(config, "dfs.checksum.type", [("CRC32C", ChecksumKind::Crc32c), ("CRC32", ChecksumKind::Crc32)]);
-        let checksum = Checksum::new(kind?, config.parse_or("dfs.bytes-per-checksum", 512)?)?;
-        let packet_size = config.size("dfs.client-write-packet-size", 512 << 10)?.min(MAX_PACKET_SIZE) as usize;
+        let checksum = Checksum::new(kind?, config.value("dfs.bytes-per-checksum")?)?;
+        let packet_size = config.size("dfs.client-write-packet-size")?.min(MAX_PACKET_SIZE) as usize;
         let modes = [("MD5MD5CRC", ChecksumMode::Md5), ("COMPOSITE_CRC", ChecksumMode::CompositeCrc)];
-        let timeout = |key| config.duration(key, Duration::ZERO, MILLISECOND).map(|t| (!t.is_zero()).then_some(t));
+        // To Hadoop a timeout of zero means none. Here it means the default.
+        let timeout = |key| config.given_duration(key, MILLISECOND).map(|time| time.filter(|time| !time.is_zero()));
         Ok(Self {
             replication: config.parse("dfs.replication")?,
-            block_size: config.get("dfs.blocksize").map(|_| config.size("dfs.blocksize", 128 << 20)).transpose()?,
+            block_size: config.given_size("dfs.blocksize")?,
             checksum,
             checksum_mode: choice(config, "dfs.checksum.combine.mode", modes)?,
             packet_size: (packet_size / checksum.chunk().max(4)).max(1) * checksum.chunk(),
-            umask: config.parse_or("fs.permissions.umask-mode", Umask(0o022))?.0,
-            home_prefix: config.parse_or("dfs.user.home.dir.prefix", "/user".to_owned())?,
+            umask: config.value::<Umask>("fs.permissions.umask-mode")?.0,
+            home_prefix: config.value("dfs.user.home.dir.prefix")?,
             trash_interval: minutes(config, "fs.trash.interval")?,
             trash_checkpoint_interval: minutes(config, "fs.trash.checkpoint.interval")?,
-            use_datanode_hostname: config.flag("dfs.client.use.datanode.hostname", false)?,
-            socket_timeout: timeout("dfs.client.socket-timeout")?.unwrap_or(Duration::from_secs(60)),
+            use_datanode_hostname: config.flag("dfs.client.use.datanode.hostname")?,
+            socket_timeout: timeout(SOCKET_TIMEOUT)?
+                .unwrap_or(Config::default().duration(SOCKET_TIMEOUT, MILLISECOND)?),
             rpc_timeout: timeout("ipc.client.rpc-timeout.ms")?,
-            failover_timeout: config.duration("dfs.client.failover.timeout", Duration::from_secs(20), MILLISECOND)?,
+            failover_timeout: config.duration("dfs.client.failover.timeout", MILLISECOND)?,
         })
     }
 }
 
-/// One of two named values; the first by default.
+/// One of two named values.
 fn choice<T: Copy>(config: &Config, key: &str, choices: [(&str, T); 2]) -> Result<T> {
-    let given = config.parse_or(key, choices[0].0.to_owned())?;
+    let given: String = config.value(key)?;
     let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&given));
     let [(first, _), (second, _)] = choices;
     Ok(chosen.ok_or_else(|| Error::illegal(format!("bad setting {key}={given}: expected {first} or {second}")))?.1)
@@ -64,9 +67,9 @@ fn choice<T: Copy>(config: &Config, key: &str, choices: [(&str, T); 2]) -> Resul
 
 /// Hadoop counts trash intervals in minutes, with fractions.
 fn minutes(config: &Config, key: &str) -> Result<Duration> {
-    match config.parse::<f64>(key) {
-        Ok(minutes) => Ok(Duration::try_from_secs_f64(minutes.unwrap_or(0.0) * 60.0).unwrap_or_default()),
-        Err(_) => config.duration(key, Duration::ZERO, Duration::from_mins(1)),
+    match config.value::<f64>(key) {
+        Ok(minutes) => Ok(Duration::try_from_secs_f64(minutes * 60.0).unwrap_or_default()),
+        Err(_) => config.duration(key, Duration::from_mins(1)),
     }
 }
 

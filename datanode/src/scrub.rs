@@ -21,9 +21,8 @@ pub struct Scrub {
 impl Scrub {
     /// `None` if it is switched off.
     pub fn new(config: &Config, dirs: usize) -> Result<Option<Self>> {
-        let rate = config.size("dfs.block.scanner.volume.bytes.per.second", 4 << 20)?.saturating_mul(dirs as u64);
-        let period =
-            config.duration("dfs.datanode.scan.period.hours", Duration::from_hours(24), Duration::from_hours(1))?;
+        let rate = config.size("dfs.block.scanner.volume.bytes.per.second")?.saturating_mul(dirs as u64);
+        let period = config.duration("dfs.datanode.scan.period.hours", Duration::from_hours(1))?;
         let period = period.clamp(Duration::from_millis(100), Duration::from_hours(24 * 365));
         Ok((rate > 0).then(|| Self { throttle: Throttle::new(rate), period }))
     }

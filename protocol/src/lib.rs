@@ -30,7 +30,7 @@ pub mod proto {
 
 pub use block::{Block, BlockId, Generation, InodeId};
 pub use clock::now_ms;
-pub use config::{Config, parse_duration, parse_size};
+pub use config::{Config, catalog, parse_duration, parse_size};
 pub use directory::{DataDir, sync_directory, write_synced};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use listener::{Listener, Services, TransferService, resolve};

@@ -26,7 +26,7 @@ pub const REPORT_PAGE: usize = 10_000;
 /// The silence after which a datanode's blocks and tasks go elsewhere.
 pub fn dead_after(config: &Config) -> Result<Duration> {
     const KEY: &str = "dfs.namenode.dead-after";
-    match config.duration(KEY, Duration::from_mins(2), Duration::from_secs(1))? {
+    match config.duration(KEY, Duration::from_secs(1))? {
         short if short < Duration::from_millis(100) => Err(Error::illegal(format!("{KEY} must be at least 100ms"))),
         silence => Ok(silence),
     }

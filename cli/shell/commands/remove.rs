@@ -52,7 +52,7 @@ fn remove(shell: &Shell, flags: &Flags, entry: &Entry) -> Outcome {
 
 /// Asks before a large delete. The end of input is a no.
 fn confirmed(shell: &Shell, entry: &Entry) -> Result<bool> {
-    let limit: i64 = shell.config.parse_or("hadoop.shell.safely.delete.limit.num.files", 100)?;
+    let limit: i64 = shell.config.value("hadoop.shell.safely.delete.limit.num.files")?;
     let files = entry.summary()?.files;
     if limit <= 0 || files <= limit as u64 {
         return Ok(true);

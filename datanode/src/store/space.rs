@@ -26,8 +26,8 @@ pub struct Limits {
 
 impl Limits {
     pub fn new(config: &Config) -> Result<Self> {
-        let reserved = config.get(RESERVED).map(|_| config.size(RESERVED, 0)).transpose()?;
-        Ok(Self { reserved, capacity: config.size(CAPACITY, u64::MAX)? })
+        let reserved = config.given_size(RESERVED)?;
+        Ok(Self { reserved, capacity: config.given_size(CAPACITY)?.unwrap_or(u64::MAX) })
     }
 
     /// Some room is kept by default, because a namenode on the same disk needs it to log the deletion that frees more.

@@ -57,15 +57,14 @@ pub struct Server {
 
 impl Server {
     pub fn new(store: Store, address: SocketAddr, config: &Config) -> Result<Self> {
-        let max_connections = config.parse_or("dfs.datanode.max.transfer.threads", 4096)?;
-        let pipeline_timeout =
-            config.duration("dfs.datanode.pipeline-timeout", Duration::from_secs(16), Duration::from_secs(1))?;
+        let max_connections: usize = config.value("dfs.datanode.max.transfer.threads")?;
+        let pipeline_timeout = config.duration("dfs.datanode.pipeline-timeout", Duration::from_secs(1))?;
         if max_connections == 0 || pipeline_timeout.is_zero() {
             return Err(Error::illegal(
                 "dfs.datanode.max.transfer.threads and dfs.datanode.pipeline-timeout cannot be 0",
             ));
         }
-        let copy_throttle = Throttle::new(config.size("dfs.datanode.data.transfer.bandwidthPerSec", 0)?);
+        let copy_throttle = Throttle::new(config.size("dfs.datanode.data.transfer.bandwidthPerSec")?);
         Ok(Self {
             store,
             address,

@@ -20,7 +20,7 @@ pub(super) fn arguments(mut words: Vec<String>, mut config: Config) -> Result<Jo
 
 pub(super) fn job(args: &JobArgs) -> Result<Job> {
     let regex = Regex::new(args.config.get(REGEX).with_context(|| format!("grep needs an expression in {REGEX}"))?)?;
-    let group = args.config.parse_or(GROUP, 0)?;
+    let group: usize = args.config.value(GROUP)?;
     ensure!(group < regex.captures_len(), "the expression {regex} has no group {group}");
     let counted = Job::map(&args.inputs, Matches { regex, group }).fold(|total, count| *total += count);
     Ok(counted.reduce_with(|| ByCount(None), ConfiguredOutput))

@@ -14,7 +14,7 @@ type Sighting = (i32, u8, Text);
 
 pub(super) fn job(args: &JobArgs) -> Result<Job> {
     let sum = |total: &mut u64, count| *total += count;
-    Ok(match args.config.flag("mapreduce.weblog.visitors", false)? {
+    Ok(match args.config.flag("mapreduce.weblog.visitors")? {
         false => Job::map(&args.inputs, Views).fold(sum).write(),
         true => Job::map(&args.inputs, Sightings::default()).fold(sum).group_by_fields(1).reduce(Columns),
     })

@@ -78,12 +78,12 @@ impl Submission {
                 "the job has {maps} maps and {reducers} reducers; the limits are {MAX_MAPS} and {MAX_REDUCERS}"
             )));
         }
-        let timeout = config.duration("mapreduce.task.timeout", Duration::from_mins(10), Duration::from_millis(1))?;
+        let timeout = config.duration("mapreduce.task.timeout", Duration::from_millis(1))?;
         let policy = |kind: &str| -> Result<Policy> {
             Ok(Policy {
-                max_attempts: config.parse_or(&format!("mapreduce.{kind}.maxattempts"), 4)?,
+                max_attempts: config.value(&format!("mapreduce.{kind}.maxattempts"))?,
                 // Without a commit, two attempts at once would write to the same files.
-                duplicate_stragglers: plan.commits && config.flag(&format!("mapreduce.{kind}.speculative"), true)?,
+                duplicate_stragglers: plan.commits && config.flag(&format!("mapreduce.{kind}.speculative"))?,
                 timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),
             })
         };
@@ -93,7 +93,7 @@ impl Submission {
             reducers: plan.reducers,
             map_policy: policy("map")?,
             reduce_policy: policy("reduce")?,
-            slow_start: config.parse_or("mapreduce.job.reduce.slowstart.completedmaps", 0.05)?,
+            slow_start: config.value("mapreduce.job.reduce.slowstart.completedmaps")?,
         })
     }
 

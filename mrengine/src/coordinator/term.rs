@@ -33,10 +33,9 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(config: &Config) -> Result<Self> {
-        let week = Duration::from_hours(7 * 24);
         Ok(Self {
             dead_after: dfs_protocol::reports::dead_after(config)?,
-            history_age: config.duration("mapreduce.jobhistory.max-age-ms", week, Duration::from_millis(1))?,
+            history_age: config.duration("mapreduce.jobhistory.max-age-ms", Duration::from_millis(1))?,
             job_defaults: config.iter().filter(|(key, _)| key.starts_with("mapreduce.")).collect(),
         })
     }

@@ -46,7 +46,7 @@ impl Format for Lines {
             to: 0,
             base: 0,
             end: piece.end(),
-            max_line: task.config().size(MAX_LINE, 256 << 20)? as usize,
+            max_line: task.config().size(MAX_LINE)? as usize,
             exhausted: false,
         };
         let mut file = InputFile::open(task, &piece.path)?;

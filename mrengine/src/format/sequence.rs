@@ -57,7 +57,7 @@ pub(super) struct SequenceWriter {
 impl SequenceWriter {
     pub fn create<K: Datum, V: Datum>(task: &Task, name: &str) -> Result<Self> {
         const TYPE: &str = "mapreduce.output.fileoutputformat.compress.type";
-        let kind = task.config().get(TYPE).unwrap_or("RECORD").to_ascii_uppercase();
+        let kind = task.config().value::<String>(TYPE)?.to_ascii_uppercase();
         let compression = match (output_codec(task.config())?, kind.as_str()) {
             (None, _) | (_, "NONE") => Compression::None,
             (Some(codec), "RECORD") => Compression::Record(codec),

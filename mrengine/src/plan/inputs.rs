@@ -17,7 +17,7 @@ fn is_input(name: &str) -> bool {
 /// The files under `paths`, with their blocks. Each path must lead to at least one.
 pub(super) fn list(storage: &Storage, paths: &[String], config: &Config) -> Result<Vec<FileStatus>> {
     ensure!(!paths.is_empty(), "the job has no input");
-    let recursive = config.flag(RECURSIVE, false)?;
+    let recursive = config.flag(RECURSIVE)?;
     let mut files = Vec::new();
     for path in paths {
         let (matches, before) = (storage.glob(path)?, files.len());

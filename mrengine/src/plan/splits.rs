@@ -76,7 +76,7 @@ pub(super) struct Rules {
 impl Rules {
     pub fn new(config: &Config, files: &[FileStatus], slots: usize, job: &Job, reducers: u32) -> Result<Self> {
         let total: u64 = files.iter().map(|file| file.len + OPEN_COST).sum();
-        let (min, max) = (config.size(MIN_SIZE, 1)?.max(1), config.size(MAX_SIZE, u64::MAX)?);
+        let (min, max) = (config.size(MIN_SIZE)?.max(1), config.given_size(MAX_SIZE)?.unwrap_or(u64::MAX));
         ensure!(max > 0, "{MAX_SIZE} must be at least 1");
         let share = total.div_ceil(slots.max(1) as u64).max(SMALLEST_SHARE);
         Ok(Self { min, max, share, packs: job.packs && reducers > 0, folds: job.folds && reducers > 0 })

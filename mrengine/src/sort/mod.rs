@@ -53,33 +53,35 @@ pub(crate) struct Tuning {
 
 impl Tuning {
     pub fn from_config(config: &Config) -> Result<Self> {
-        let megabytes: usize = config.parse_or("mapreduce.task.io.sort.mb", 256)?;
+        let megabytes: usize = config.value("mapreduce.task.io.sort.mb")?;
         ensure!((1..=2047).contains(&megabytes), "mapreduce.task.io.sort.mb is {megabytes}; it must be 1 to 2047");
-        let spill_fraction: f64 = config.parse_or("mapreduce.map.sort.spill.percent", 0.8)?;
+        let spill_fraction: f64 = config.value("mapreduce.map.sort.spill.percent")?;
         ensure!(
             spill_fraction > 0.0 && spill_fraction <= 1.0,
             "mapreduce.map.sort.spill.percent is {spill_fraction}; it must be above 0 and at most 1"
         );
-        let factor: usize = config.parse_or("mapreduce.task.io.sort.factor", 64)?;
+        let factor: usize = config.value("mapreduce.task.io.sort.factor")?;
         ensure!(factor >= 2, "mapreduce.task.io.sort.factor is {factor}; it must be at least 2");
         let map_budget = megabytes << 20;
         Ok(Self {
             map_budget,
-            reduce_budget: config.size("mapreduce.reduce.memory.totalbytes", map_budget as u64)? as usize,
+            reduce_budget: config
+                .given_size("mapreduce.reduce.memory.totalbytes")?
+                .map_or(map_budget, |it| it as usize),
             spill_fraction,
             // Up to twice this many files are open at once, and a process may have as few as 1024.
             factor: factor.min(256),
-            codec: configured_codec(config, "mapreduce.map.output.compress", Codec::Lz4)?,
+            codec: configured_codec(config, "mapreduce.map.output.compress")?,
         })
     }
 }
 
 /// The codec that `KEY.codec` names, if the flag `KEY` is set.
-pub(crate) fn configured_codec(config: &Config, key: &str, default: Codec) -> Result<Option<Codec>> {
-    if !config.flag(key, false)? {
+pub(crate) fn configured_codec(config: &Config, key: &str) -> Result<Option<Codec>> {
+    if !config.flag(key)? {
         return Ok(None);
     }
-    let Some(name) = config.get(&format!("{key}.codec")) else { return Ok(Some(default)) };
+    let name: String = config.value(&format!("{key}.codec"))?;
     let known = "gzip, bzip2, deflate, snappy, lz4 or zstd";
-    Codec::from_name(name).map(Some).with_context(|| format!("{key}.codec is {name}; it must be {known}"))
+    Codec::from_name(&name).map(Some).with_context(|| format!("{key}.codec is {name}; it must be {known}"))
 }

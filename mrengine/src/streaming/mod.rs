@@ -85,7 +85,7 @@ impl Streaming {
             wanted.then(parse).transpose().with_context(|| format!("bad setting {options}"))
         };
         let key_split = |stage: &str| -> Result<_> {
-            let fields = config.parse_or(&format!("stream.num.{stage}.output.key.fields"), 1usize)?.max(1);
+            let fields = config.value::<usize>(&format!("stream.num.{stage}.output.key.fields"))?.max(1);
             Ok(KeySplit { separator: separator(config, &format!("stream.{stage}.output.field.separator"))?, fields })
         };
         let inputs = [

@@ -147,7 +147,7 @@ impl<'a, F: FnMut(&[u8]) -> Result<()>> Script<'a, F> {
     }
 
     fn judge(&self, status: std::process::ExitStatus) -> Result<()> {
-        let tolerated = !self.task.config().flag("stream.non.zero.exit.is.failure", true)?;
+        let tolerated = !self.task.config().flag("stream.non.zero.exit.is.failure")?;
         ensure!(status.success() || tolerated, "`{}` ended with {status}", self.command);
         Ok(())
     }

@@ -23,7 +23,7 @@ const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 /// The codec that the settings choose for output, if any.
 pub(crate) fn output_codec(config: &Config) -> Result<Option<Codec>> {
-    configured_codec(config, "mapreduce.output.fileoutputformat.compress", Codec::Deflate)
+    configured_codec(config, "mapreduce.output.fileoutputformat.compress")
 }
 
 /// The stored bytes of a file, for a [`Format`](crate::Format) to read. It has no buffer of its own.
@@ -155,7 +155,7 @@ impl Stored {
             let Storage::Cluster(fs) = task.storage() else { return Ok(Sink::Local(File::create_new(&path)?)) };
             let options = CreateOptions {
                 replication: task.config().parse("dfs.replication")?,
-                block_size: Some(task.config().size("dfs.blocksize", 0)?).filter(|&size| size > 0),
+                block_size: task.config().given_size("dfs.blocksize")?.filter(|&size| size > 0),
                 require_parent: true,
                 ..CreateOptions::default()
             };

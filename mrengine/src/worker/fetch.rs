@@ -83,7 +83,7 @@ impl<'a> Fetcher<'a> {
         patience: Duration,
         credentials: Credentials,
     ) -> Result<Self> {
-        let copies = task.config().parse_or("mapreduce.reduce.shuffle.parallelcopies", 5u32)?.clamp(1, 64);
+        let copies = task.config().value::<u32>("mapreduce.reduce.shuffle.parallelcopies")?.clamp(1, 64);
         Ok(Self { task, offers, uplink, pool, patience, copies, credentials, http: OnceLock::new() })
     }
 

@@ -116,7 +116,7 @@ impl Worker {
             roots: roots
                 .ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
             open_roots,
-            all_are_trusted: config.flag(confine::TRUSTED, false)?,
+            all_are_trusted: config.flag(confine::TRUSTED)?,
             coordinator: Link::new(&fs),
             fs,
             dead_after: dfs_protocol::reports::dead_after(&config)?,

@@ -42,7 +42,7 @@ pub struct LogOptions {
 impl LogOptions {
     pub fn new(dir: &Path, cluster: ClusterId, node: NodeId, address: String, config: &Config) -> Result<Self> {
         const TIMEOUT: &str = "dfs.namenode.election-timeout";
-        let election_timeout = config.duration(TIMEOUT, Duration::from_millis(700), Duration::from_millis(1))?;
+        let election_timeout = config.duration(TIMEOUT, Duration::from_millis(1))?;
         if !(Duration::from_millis(100)..=Duration::from_mins(1)).contains(&election_timeout) {
             return Err(Error::illegal(format!("{TIMEOUT} must be from 100ms to 1m")));
         }
@@ -56,7 +56,7 @@ impl LogOptions {
             peers: Vec::new(),
             election_timeout,
             sizes: Sizes::default(),
-            min_log_for_image: config.size("dfs.namenode.checkpoint.min-log-size", 32 << 20)?,
+            min_log_for_image: config.size("dfs.namenode.checkpoint.min-log-size")?,
             founding: true,
         })
     }

@@ -68,9 +68,7 @@ impl Repair {
         let roster_is_whole = roster.is_some() || log.local(|namespace| namespace.block_count() == 0);
         let roster = roster.unwrap_or_default();
         Ok(Self {
-            streams: config
-                .parse::<std::num::NonZeroU16>("dfs.namenode.replication.max-streams")?
-                .map_or(4, |n| n.get().into()),
+            streams: config.value::<std::num::NonZeroU16>("dfs.namenode.replication.max-streams")?.get().into(),
             dead_after: reports::dead_after(config)?,
             started: Instant::now(),
             work: Mutex::new(Work { roster, roster_is_whole, roster_is_saved: true, planner: None, balanced: None }),

@@ -47,12 +47,12 @@ pub enum Start {
 
 impl Leases {
     pub fn new(gate: Arc<Gate>, cluster: Cluster, config: &Config) -> Result<Self> {
-        let limit = |key, default| config.duration(key, default, Duration::from_secs(1));
+        let limit = |key| config.duration(key, Duration::from_secs(1));
         Ok(Self {
             gate,
             cluster,
-            soft_limit: limit("dfs.namenode.lease-soft-limit-sec", Duration::from_mins(1))?,
-            hard_limit: limit("dfs.namenode.lease-hard-limit-sec", Duration::from_mins(20))?,
+            soft_limit: limit("dfs.namenode.lease-soft-limit-sec")?,
+            hard_limit: limit("dfs.namenode.lease-hard-limit-sec")?,
             timers: Mutex::default(),
             recovering: Mutex::default(),
             turns: Semaphore::new(CONCURRENT_RECOVERIES),

@@ -1,5 +1,6 @@
 //! Settings, under Hadoop's key names.
 
+pub mod catalog;
 mod site_file;
 mod values;
 
@@ -19,7 +20,8 @@ use crate::{Error, Result};
 ///
 /// ```
 /// let config = dfs_protocol::Config::default().with("dfs.blocksize", "64m");
-/// assert_eq!(config.size("dfs.blocksize", 128 << 20)?, 64 << 20);
+/// assert_eq!(config.size("dfs.blocksize")?, 64 << 20);
+/// assert_eq!(config.value::<u16>("dfs.replication")?, 3);
 /// # Ok::<(), dfs_protocol::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,24 +82,44 @@ impl Config {
         Ok(self.parse(key)?.unwrap_or(default))
     }
 
-    /// A number of bytes, such as `4096` or `128m`.
-    pub fn size(&self, key: &str, default: u64) -> Result<u64> {
-        Ok(self.parse_with(key, parse_size)?.unwrap_or(default))
+    /// The value of one of dfs's own settings, or else its default in the [`catalog`].
+    pub fn value<T: FromStr<Err: Display>>(&self, key: &str) -> Result<T> {
+        self.or_default(key, str::parse)
     }
 
-    /// A time, such as `30s` or `5m`. A bare number counts `bare_unit`s.
-    pub fn duration(&self, key: &str, default: Duration, bare_unit: Duration) -> Result<Duration> {
-        Ok(self.parse_with(key, |text| parse_duration(text, bare_unit))?.unwrap_or(default))
+    /// As [`value`](Self::value), for a number of bytes such as `4096` or `128m`.
+    pub fn size(&self, key: &str) -> Result<u64> {
+        self.or_default(key, parse_size)
     }
 
-    /// `true` or `false`, in either case.
-    pub fn flag(&self, key: &str, default: bool) -> Result<bool> {
-        Ok(self.parse_with(key, |text| text.to_ascii_lowercase().parse())?.unwrap_or(default))
+    /// A number of bytes, if it is set and not blank.
+    pub fn given_size(&self, key: &str) -> Result<Option<u64>> {
+        self.parse_with(key, parse_size)
+    }
+
+    /// As [`value`](Self::value), for a time such as `30s` or `5m`. A bare number counts `bare_unit`s.
+    pub fn duration(&self, key: &str, bare_unit: Duration) -> Result<Duration> {
+        self.or_default(key, |text| parse_duration(text, bare_unit))
+    }
+
+    /// A time, if it is set and not blank.
+    pub fn given_duration(&self, key: &str, bare_unit: Duration) -> Result<Option<Duration>> {
+        self.parse_with(key, |text| parse_duration(text, bare_unit))
+    }
+
+    /// As [`value`](Self::value), for `true` or `false` in either case.
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.or_default(key, |text| text.to_ascii_lowercase().parse())
     }
 
     /// The items of a comma-separated value.
     pub fn list(&self, key: &str) -> impl Iterator<Item = &str> {
         self.get(key).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    fn or_default<T, E: Display>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<T> {
+        let value = self.parse_with(key, &parse)?.or_else(|| parse(catalog::default_of(key)?).ok());
+        value.ok_or_else(|| Error::illegal(format!("{key} is not set")))
     }
 
     fn parse_with<T, E: Display>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<Option<T>> {
@@ -133,7 +155,7 @@ mod tests {
 
     #[test]
     fn blanks_around_a_value_do_not_count() {
-        let config = Config::from_iter([("a", "\n  TRUE\n"), ("b", " ")]);
-        assert_eq!((config.flag("a", false), config.size("b", 5)), (Ok(true), Ok(5)));
+        let config = Config::from_iter([("a", "\n  TRUE\n"), ("dfs.blocksize", " ")]);
+        assert_eq!((config.flag("a"), config.size("dfs.blocksize")), (Ok(true), Ok(128 << 20)));
     }
 }

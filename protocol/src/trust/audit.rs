@@ -70,7 +70,7 @@ fn open(path: &Path) -> io::Result<(BufWriter<File>, u64)> {
 impl Audit {
     /// Gives nothing if the settings turn the log off.
     pub fn open(path: PathBuf, config: &Config) -> Result<Option<Arc<Self>>> {
-        let max_size @ 1.. = config.size("dfs.namenode.audit.max-size", 64 << 20)? else { return Ok(None) };
+        let max_size @ 1.. = config.size("dfs.namenode.audit.max-size")? else { return Ok(None) };
         let (file, size) = open(&path).about(path.display())?;
         let state = Mutex::new(State { file, size, flush_due: false, failing: false });
         Ok(Some(Arc::new(Self { path, max_size, state, bad_tokens: Mutex::new((Instant::now(), 0)) })))

@@ -83,7 +83,7 @@ impl Accounts {
         Ok(Self {
             own_uid: uzers::get_effective_uid(),
             own_name: os_user(),
-            supergroup: config.parse_or("dfs.permissions.superusergroup", "supergroup".to_owned())?,
+            supergroup: config.value("dfs.permissions.superusergroup")?,
             static_groups: static_groups.collect::<Result<_>>()?,
             remembered: Mutex::default(),
         })

@@ -82,8 +82,7 @@ fn build(args: &JobArgs) -> Result<Job> {
 
 impl Options {
     fn new(config: &Config) -> Result<Self> {
-        let [update, overwrite, delete, skip_crc] =
-            [UPDATE, OVERWRITE, DELETE, SKIP_CRC].map(|key| config.flag(key, false));
+        let [update, overwrite, delete, skip_crc] = [UPDATE, OVERWRITE, DELETE, SKIP_CRC].map(|key| config.flag(key));
         let (update, overwrite, delete, skip_crc) = (update?, overwrite?, delete?, skip_crc?);
         let preserve = config.get(PRESERVE).unwrap_or_default().to_ascii_lowercase();
         ensure!(

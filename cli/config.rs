@@ -1,13 +1,11 @@
 //! `dfs config`, and the warning about a mistyped setting.
 
-mod catalog;
-
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use dfs_protocol::Config;
+use dfs_protocol::{Config, catalog};
 use serde::Serialize;
 
 use crate::spelling::closest;
@@ -42,11 +40,6 @@ struct Row<'a> {
     value: &'a str,
     source: &'a str,
     about: &'a str,
-}
-
-/// The value that `key` has when nothing sets it.
-pub fn default_of(key: &str) -> Option<&'static str> {
-    catalog::find(key).map(|setting| setting.default).filter(|default| !default.is_empty())
 }
 
 /// Only near misses are told: Hadoop's site files hold hundreds of settings that dfs has no use for.
@@ -84,7 +77,7 @@ pub fn describe(ConfigArgs { filter, json }: ConfigArgs, config: &Config, source
     for section in rows.chunk_by(|a, b| a.section == b.section) {
         writeln!(text, "{}", section[0].section)?;
         for Row { key, value, source, about, .. } in section {
-            writeln!(text, "  {key:width$}  {:22}  {source}", value.replace(char::is_control, " "))?;
+            writeln!(text, "  {key:width$}  {:24}  {source}", value.replace(char::is_control, " "))?;
             if filter.is_some() && !about.is_empty() {
                 writeln!(text, "      {about}")?;
             }
