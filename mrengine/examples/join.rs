@@ -61,7 +61,7 @@ impl Reducer<Tagged, Text> for Join {
     }
 }
 
-fn job(args: &JobArgs) -> Result<Job> {
+pub fn job(args: &JobArgs) -> Result<Job> {
     let [customers, orders] = args.inputs.as_slice() else { bail!("the job takes CUSTOMERS ORDERS OUTPUT") };
     let both = Job::map(&[customers], Side::Customer).input(&[orders], Side::Order);
     Ok(both.group_by_fields(1).reduce_with(Join::default, TextOutput))

@@ -49,7 +49,7 @@ impl Reducer<Reading, ()> for Top {
     }
 }
 
-fn job(args: &JobArgs) -> Result<Job> {
+pub fn job(args: &JobArgs) -> Result<Job> {
     Ok(Job::map(&args.inputs, Parse::default()).group_by_fields(1).reduce(Top(args.config.parse_or("top", 3)?)))
 }
 

@@ -33,8 +33,7 @@ impl Committer {
     /// Makes the staging directory. Fails if the output exists.
     pub fn setup(&self) -> Result<()> {
         refuse_existing(&self.storage, &self.output)?;
-        self.storage.mkdirs(&self.result_dir())?;
-        self.storage.create_empty(&path::join(&self.result_dir(), "_SUCCESS"))
+        self.storage.mkdirs(&self.result_dir())
     }
 
     /// The directory that becomes the output.
@@ -44,8 +43,15 @@ impl Committer {
 
     /// Publishes the files of these attempts, and removes the rest.
     pub fn publish(&self, winners: &[AttemptId]) -> Result<()> {
+        self.gather(winners)?;
+        self.reveal()
+    }
+
+    /// Completes the directory that becomes the output. No one can see it yet.
+    pub(crate) fn gather(&self, winners: &[AttemptId]) -> Result<()> {
         let winners: HashSet<String> = winners.iter().map(AttemptId::to_string).collect();
         let (result, mut folders) = (self.result_dir(), BTreeSet::new());
+        self.storage.create_empty(&path::join(&result, "_SUCCESS"))?;
         for file in self.storage.list(&self.staging, |_| true)? {
             let Some((_, name)) = file.name().split_once('.').filter(|(attempt, _)| winners.contains(*attempt)) else {
                 continue;
@@ -59,7 +65,12 @@ impl Committer {
             let moved = self.storage.rename(&file.path, &path::join(&result, &name));
             moved.with_context(|| format!("cannot publish {name}; no two tasks may write the same name"))?;
         }
-        self.storage.rename(&result, &self.output)?;
+        Ok(())
+    }
+
+    /// Makes what has been gathered the output, and removes the rest.
+    pub(crate) fn reveal(&self) -> Result<()> {
+        self.storage.rename(&self.result_dir(), &self.output)?;
         self.abort()
     }
 

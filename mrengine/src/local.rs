@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::sort::{SegmentSink, Shuffle};
+use crate::task::{self, CANCEL_GRACE};
 use crate::{AttemptId, Committer, Definition, JobArgs, Plan, Report, Storage, Task, TaskKind};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -33,6 +34,8 @@ pub fn run_job(definition: &Definition, args: &JobArgs) -> Result<Report> {
 }
 
 /// Runs a job and publishes its output. `watch` is called ten times a second, and stops the job by returning false.
+///
+/// When a job fails, a task that is stuck in the job's own code is left behind on its thread.
 pub fn run(
     definition: &Definition,
     plan: &Plan,
@@ -88,47 +91,85 @@ impl Run<'_> {
     }
 
     fn phase(&self, kind: TaskKind, count: u32, watch: &mut dyn FnMut(f32) -> bool) -> Result<Report> {
-        let mut running = BTreeMap::<u32, Task>::new();
-        std::thread::scope(|scope| {
-            let (mut waiting, mut report, mut done) = (attempts(kind, count), Report::default(), 0);
-            let (sender, results) = channel();
-            let (slots, mut watched) = (slots(), Instant::now());
-            let mut drive = || {
-                while done < count {
-                    for attempt in waiting.by_ref().take(slots - running.len()) {
-                        let spec = self.plan.task(
-                            &self.id,
-                            attempt,
-                            &self.committer,
-                            self.scratch.into(),
-                            self.side_dir.into(),
-                        );
-                        let task = Task::new(self.definition, self.args.clone(), spec, Storage::Local)?;
-                        running.insert(attempt.task, task.clone());
-                        let sender = sender.clone();
-                        let thread = std::thread::Builder::new().name(attempt.to_string()).stack_size(8 << 20);
-                        thread.spawn_scoped(scope, move || sender.send((attempt.task, run_task(&task))).ok())?;
-                    }
-                    if let Ok((number, result)) = results.recv_timeout(WATCH_INTERVAL.saturating_sub(watched.elapsed()))
-                    {
-                        running.remove(&number);
-                        report.merge(&result.with_context(|| format!("{kind} task {number} failed"))?);
-                        done += 1;
-                    }
-                    if watched.elapsed() >= WATCH_INTERVAL {
-                        watched = Instant::now();
-                        let partial: f32 = running.values().map(|task| task.snapshot().fraction).sum();
-                        if !watch((done as f32 + partial) / count as f32) {
-                            return Err(anyhow!("the job was killed"));
-                        }
-                    }
+        let (mut waiting, mut report, mut done) = (attempts(kind, count), Report::default(), 0);
+        let (mut threads, timeout) = (Threads::new(), task::timeout(&self.args.config)?);
+        let (slots, mut watched) = (slots(), Instant::now());
+        let failed = |number| format!("{kind} task {number} failed");
+        while done < count {
+            for attempt in waiting.by_ref().take(slots - threads.running.len()) {
+                let spec =
+                    self.plan.task(&self.id, attempt, &self.committer, self.scratch.into(), self.side_dir.into());
+                threads.start(Task::new(self.definition, self.args.clone(), spec, Storage::Local)?)?;
+            }
+            if let Some((number, result)) = threads.next_end(watched + WATCH_INTERVAL) {
+                report.merge(&result.with_context(|| failed(number))?);
+                done += 1;
+            }
+            if watched.elapsed() >= WATCH_INTERVAL {
+                watched = Instant::now();
+                let mut progress = done as f32;
+                for (&number, running) in &mut threads.running {
+                    progress += running.check(timeout).with_context(|| failed(number))?;
                 }
-                Ok(())
-            };
-            let result = drive();
-            running.values().for_each(Task::cancel);
-            result.map(|()| report)
-        })
+                ensure!(watch(progress / count as f32), "the job was killed");
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// The tasks that run. Dropping it cancels them.
+struct Threads {
+    running: BTreeMap<u32, Running>,
+    sender: Sender<(u32, Result<Report>)>,
+    ends: Receiver<(u32, Result<Report>)>,
+}
+
+struct Running {
+    task: Task,
+    ticks: u64,
+    last_active: Instant,
+}
+
+impl Threads {
+    fn new() -> Self {
+        let (sender, ends) = channel();
+        Self { running: BTreeMap::new(), sender, ends }
+    }
+
+    fn start(&mut self, task: Task) -> Result<()> {
+        let (attempt, sender, own) = (task.spec().attempt, self.sender.clone(), task.clone());
+        let thread = std::thread::Builder::new().name(attempt.to_string()).stack_size(8 << 20);
+        thread.spawn(move || sender.send((attempt.task, run_task(&own))).ok())?;
+        self.running.insert(attempt.task, Running { task, ticks: 0, last_active: Instant::now() });
+        Ok(())
+    }
+
+    fn next_end(&mut self, deadline: Instant) -> Option<(u32, Result<Report>)> {
+        let ended = self.ends.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
+        ended.inspect(|(number, _)| _ = self.running.remove(number))
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.running.values().for_each(|running| running.task.cancel());
+        let deadline = Instant::now() + CANCEL_GRACE;
+        while !self.running.is_empty() && self.next_end(deadline).is_some() {}
+    }
+}
+
+impl Running {
+    /// How far the task has come. Fails if it has been silent for longer than `timeout`.
+    fn check(&mut self, timeout: Option<Duration>) -> Result<f32> {
+        let snapshot = self.task.snapshot();
+        if std::mem::replace(&mut self.ticks, snapshot.ticks) != snapshot.ticks {
+            self.last_active = Instant::now();
+        }
+        match timeout.filter(|&timeout| self.last_active.elapsed() > timeout) {
+            Some(timeout) => bail!(task::timed_out(timeout)),
+            None => Ok(snapshot.fraction),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use dfs_client::blocking::FileSystem;
-use dfs_client::{FileStatus, Location, glob};
+use dfs_client::{CreateOptions, FileStatus, Location, glob};
 
 /// A local file has no blocks, so it is split as if it had blocks of this size.
 const LOCAL_BLOCK_BYTES: u64 = 128 << 20;
@@ -94,9 +94,12 @@ impl Storage {
         }
     }
 
+    /// Fails if its directory is missing, so that a staging directory that has been removed stays so.
     pub(crate) fn create_empty(&self, path: &str) -> Result<()> {
         match self {
-            Self::Cluster(fs) => Ok(fs.create(path, &Default::default())?.close()?),
+            Self::Cluster(fs) => {
+                Ok(fs.create(path, &CreateOptions { require_parent: true, ..Default::default() })?.close()?)
+            }
             Self::Local => fs::write(path, []).with_context(|| format!("cannot create {path}")),
         }
     }

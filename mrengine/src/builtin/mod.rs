@@ -10,6 +10,7 @@ mod weblog;
 mod wordcount;
 
 use dfs_protocol::Error;
+pub use wordcount::Words;
 
 use crate::{Definition, JobArgs, streaming};
 

@@ -6,8 +6,9 @@ pub(super) fn job(args: &JobArgs) -> Result<Job> {
     Ok(Job::map(&args.inputs, Words).fold(|total, count| *total += count).write())
 }
 
+/// The mapper of `wordcount`, which emits each word with a count of one.
 #[derive(Clone)]
-struct Words;
+pub struct Words;
 
 impl Mapper for Words {
     type In = Lines;

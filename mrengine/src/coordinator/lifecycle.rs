@@ -157,8 +157,9 @@ impl Term {
         }
         let result_dir = record.submission.committer(&self.fs, record.status.id, self.number).result_dir();
         record.result = Some(self.fs.status(&result_dir).await?.id);
-        self.save(record).await;
-        match self.with_committer(record, self.number, move |committer| committer.publish(&winners)).await {
+        let gather = self.with_committer(record, self.number, move |committer| committer.gather(&winners));
+        tokio::join!(self.save(record), gather).1?;
+        match self.with_committer(record, self.number, |committer| committer.reveal()).await {
             Err(error) if !self.is_published(record).await => Err(error),
             _ => Ok(()),
         }

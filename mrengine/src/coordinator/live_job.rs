@@ -173,7 +173,7 @@ impl LiveJob {
     pub fn failed(&mut self, id: AttemptId, fault: Fault) {
         match (fault, self.running.get_mut(&id)) {
             (Fault::Silent(timeout), Some(attempt)) => {
-                attempt.log.error = Some(format!("timed out: no progress for {timeout:?} (mapreduce.task.timeout)"));
+                attempt.log.error = Some(crate::task::timed_out(timeout));
                 self.last_failure = attempt.log.clone();
             }
             (Fault::OutputUnreadable, _) => {

@@ -1,7 +1,6 @@
 //! Turns a request into a planned and checked job, so that what can be refused is refused at once.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use dfs_client::FileSystem;
 use dfs_protocol::{Config, Context, Error, ErrorKind, Result};
@@ -78,13 +77,13 @@ impl Submission {
                 "the job has {maps} maps and {reducers} reducers; the limits are {MAX_MAPS} and {MAX_REDUCERS}"
             )));
         }
-        let timeout = config.duration("mapreduce.task.timeout", Duration::from_millis(1))?;
+        let timeout = crate::task::timeout(config)?;
         let policy = |kind: &str| -> Result<Policy> {
             Ok(Policy {
                 max_attempts: config.value(&format!("mapreduce.{kind}.maxattempts"))?,
                 // Without a commit, two attempts at once would write to the same files.
                 duplicate_stragglers: plan.commits && config.flag(&format!("mapreduce.{kind}.speculative"))?,
-                timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),
+                timeout,
             })
         };
         let place = |split: &crate::Split| Place { hosts: split.hosts.clone(), racks: split.racks.clone() };

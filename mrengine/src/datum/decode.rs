@@ -6,6 +6,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visit
 
 use super::encode::{END, ESCAPE, WIDE_VARIANT};
 use super::{DESC_MARK, DatumError};
+use crate::short::{any_of, position};
 
 type Result<T> = std::result::Result<T, DatumError>;
 
@@ -70,12 +71,12 @@ impl<'de> Decoder<'de> {
         Ok(self.take()? != [0])
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self) -> Result<Cow<'de, [u8]>> {
         if self.bare {
             return Ok(Cow::Borrowed(std::mem::take(&mut self.rest)));
         }
-        let len = self.rest.iter().position(|byte| byte ^ self.flip <= ESCAPE).ok_or_else(mismatch)?;
+        let len = position(self.rest, any_of([END ^ self.flip, ESCAPE ^ self.flip])).ok_or_else(mismatch)?;
         if self.flip == 0 && self.rest[len] == END {
             let text = &self.rest[..len];
             self.rest = &self.rest[len + 1..];
@@ -178,7 +179,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         self.deserialize_str(visitor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         visitor.visit_bytes(&self.text()?)
     }

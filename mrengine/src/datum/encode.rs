@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::DatumError;
 use super::walk::{Event, Visitor, walk};
+use crate::short::{any_of, append, position};
 use crate::sort::Head;
 
 /// Ends a string inside a larger value.
@@ -70,15 +71,23 @@ impl<const PACK: bool> Encoder<'_, PACK> {
         self.integer(if bits & sign == 0 { bits | sign } else { !bits }, width);
     }
 
-    #[inline]
-    fn terminated(&mut self, mut text: &[u8]) {
-        while let Some(at) = text.iter().position(|&byte| byte <= ESCAPE) {
-            self.put(&text[..at]);
-            self.put(&[ESCAPE, text[at] + 1]);
-            text = &text[at + 1..];
+    #[inline(always)]
+    fn terminated(&mut self, text: &[u8]) {
+        if self.flip == 0 && position(text, any_of([END, ESCAPE])).is_none() {
+            append(self.out, text);
+        } else {
+            escape(text, self.flip, self.out);
         }
-        self.put(text);
         self.put(&[END]);
+    }
+}
+
+fn escape(text: &[u8], flip: u8, out: &mut Vec<u8>) {
+    for &byte in text {
+        match byte {
+            END | ESCAPE => out.extend([ESCAPE ^ flip, (byte + 1) ^ flip]),
+            _ => out.push(byte ^ flip),
+        }
     }
 }
 
@@ -88,7 +97,7 @@ impl<const PACK: bool> Visitor for Encoder<'_, PACK> {
         match event {
             Event::Binary => return,
             Event::Text(text) if self.bare && PACK && text.len() <= Head::BYTES => self.packed = Some(Head::of(text)),
-            Event::Text(text) if self.bare => self.out.extend_from_slice(text),
+            Event::Text(text) if self.bare => append(self.out, text),
             Event::Text(text) => self.terminated(text),
             Event::Bool(value) => self.put(&[value.into()]),
             Event::Signed(value, width) => self.integer(value.cast_unsigned() ^ 1 << (8 * width - 1), width),

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::DatumError;
 use super::walk::{Event, Visitor, walk};
+use crate::short::append;
 
 /// Appends a line: the fields of `key`, `separator`, the fields of `value`.
 ///
@@ -50,7 +51,7 @@ impl Printer<'_> {
 
     #[inline(always)]
     fn integer(&mut self, value: impl itoa::Integer) {
-        self.field().extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+        append(self.field(), itoa::Buffer::new().format(value).as_bytes());
     }
 }
 
@@ -63,7 +64,7 @@ impl Visitor for Printer<'_> {
                 self.binary = false;
                 Value::Bytes(bytes).write_text(self.field());
             }
-            Event::Text(text) => self.field().extend_from_slice(text),
+            Event::Text(text) => append(self.field(), text),
             Event::Bool(value) => Value::Boolean(value).write_text(self.field()),
             Event::Signed(value, ..=8) => self.integer(value as i64),
             Event::Signed(value, _) => self.integer(value),

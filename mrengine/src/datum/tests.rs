@@ -143,3 +143,19 @@ fn values_round_trip_through_their_writables() {
     check(Some(3), Writable::Bytes);
     assert!(to_writable(&u64::MAX, Writable::Long, &mut Vec::new()).is_err());
 }
+
+#[test]
+fn whole_numbers_parse_as_the_standard_library_parses_them() {
+    fn check<T: std::str::FromStr + PartialEq + std::fmt::Debug + 'static>(text: &[u8]) {
+        let expected = std::str::from_utf8(text).ok().and_then(|text| text.parse::<T>().ok());
+        assert_eq!(TextRef::new(text).parse::<T>(), expected, "{}", text.escape_ascii());
+    }
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..20_000 {
+        let mut text: Vec<u8> = ["", "-", "+", "-0"][random.usize(..4)].into();
+        text.extend(
+            (0..random.usize(..22)).map(|_| if random.u8(..30) == 0 { random.u8(..) } else { random.u8(48..58) }),
+        );
+        [check::<i32>, check::<u32>, check::<i64>, check::<u64>, check::<u8>].iter().for_each(|check| check(&text));
+    }
+}

@@ -1,5 +1,6 @@
 //! Hadoop's `Text` and `BytesWritable`: strings of bytes that are never checked as UTF-8 or altered.
 
+use std::any::{Any, TypeId};
 use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
@@ -9,6 +10,7 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{BYTES_MARK, Fields, Marked, Words};
+use crate::short;
 
 /// Owned text in any encoding, ordered by its bytes. [`TextRef`] is to it what `str` is to `String`.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,8 +38,8 @@ impl Text {
     /// Replaces the content, reusing the allocation.
     #[inline]
     pub fn set(&mut self, bytes: &[u8]) {
-        self.0.clear();
-        self.0.extend_from_slice(bytes);
+        // Text that is set only once may be one of millions, so it gets no room to spare.
+        if self.0.capacity() == 0 { self.0 = bytes.to_vec() } else { short::assign(&mut self.0, bytes) }
     }
 }
 
@@ -80,7 +82,7 @@ impl TextRef {
     /// The text before and after the first `separator`.
     #[inline]
     pub fn cut(&self, separator: u8) -> Option<(&Self, &Self)> {
-        let at = memchr::memchr(separator, &self.0)?;
+        let at = short::position(&self.0, short::any_of([separator]))?;
         Some((Self::new(&self.0[..at]), Self::new(&self.0[at + 1..])))
     }
 
@@ -103,9 +105,21 @@ impl TextRef {
     }
 
     /// The text parsed as a number or any other `FromStr` type.
-    #[inline]
-    pub fn parse<T: FromStr>(&self) -> Option<T> {
-        self.to_str()?.parse().ok()
+    #[inline(always)]
+    pub fn parse<T: FromStr + 'static>(&self) -> Option<T> {
+        let signed = self.whole::<i64, T>().or_else(|| self.whole::<i32, T>());
+        let whole = signed.or_else(|| self.whole::<u64, T>()).or_else(|| self.whole::<u32, T>());
+        whole.or_else(|| self.to_str()?.parse().ok())
+    }
+
+    /// A quick way to most numbers, if `T` is the integer type `I`. For any other `T` it compiles to nothing.
+    #[inline(always)]
+    fn whole<I: TryFrom<i64> + 'static, T: 'static>(&self) -> Option<T> {
+        if TypeId::of::<I>() != TypeId::of::<T>() {
+            return None;
+        }
+        let number: &mut dyn Any = &mut I::try_from(short::decimal(&self.0)?).ok();
+        number.downcast_mut::<Option<T>>()?.take()
     }
 }
 

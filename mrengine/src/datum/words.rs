@@ -1,38 +1,14 @@
 //! Iterators over words and fields that find separators 64 bytes at a time, as a bit mask.
 
-use wide::u8x16;
-
 use super::TextRef;
+use crate::short::{any_of, last_position, picked};
 
 const WINDOW: usize = 64;
-
-#[inline(always)]
-fn separators_in<const N: usize>(window: &[u8; WINDOW], separators: [u8; N]) -> u64 {
-    let mut mask = 0;
-    for (lane, bytes) in window.as_chunks::<16>().0.iter().enumerate() {
-        let bytes = u8x16::from_array(*bytes);
-        let mut found = u8x16::splat(0);
-        for separator in separators {
-            found |= bytes.simd_eq(u8x16::splat(separator));
-        }
-        mask |= u64::from(found.to_bitmask()) << (16 * lane);
-    }
-    mask
-}
 
 /// A bit for each separator in the window at `base`. Whatever lies past the text counts as separators.
 #[inline(always)]
 fn separators_from<const N: usize>(text: &[u8], base: usize, separators: [u8; N]) -> u64 {
-    let rest = &text[base..];
-    if let Some(window) = rest.first_chunk() {
-        separators_in(window, separators)
-    } else if let Some(window) = text.last_chunk() {
-        separators_in(window, separators).unbounded_shr((WINDOW - rest.len()) as u32) | u64::MAX << rest.len()
-    } else {
-        let mut window = [0; WINDOW];
-        window[..rest.len()].copy_from_slice(rest);
-        separators_in(&window, separators) | u64::MAX << rest.len()
-    }
+    picked::<4>(&text[base..], any_of(separators))
 }
 
 /// The tokens of a text. See [`TextRef::words`] and [`TextRef::tokens`].
@@ -144,7 +120,7 @@ impl<'a> DoubleEndedIterator for Fields<'a> {
     #[inline]
     fn next_back(&mut self) -> Option<&'a TextRef> {
         let rest = self.text.get(self.start..)?;
-        let Some(at) = rest.iter().rposition(|&byte| byte == self.separator) else {
+        let Some(at) = last_position(rest, self.separator) else {
             self.start = usize::MAX;
             return Some(TextRef::new(rest));
         };

@@ -7,6 +7,7 @@ use dfs_client::codec::Codec;
 use dfs_client::sequence_file::is_sequence_file;
 
 use super::Format;
+use super::line_ends::LineEnds;
 use crate::{InputFile, Piece, Task, TextRef};
 
 const MAX_LINE: &str = "mapreduce.input.linerecordreader.line.maxlength";
@@ -27,6 +28,7 @@ pub struct Lines {
     /// The part of the buffer that is read from the input and not yet returned.
     from: usize,
     to: usize,
+    ends: LineEnds,
     /// The offset in the content of `buffer[0]`.
     base: u64,
     /// A line that starts here or later belongs to another piece.
@@ -44,6 +46,7 @@ impl Format for Lines {
             buffer: vec![0; (piece.len + OVERRUN_BYTES).min(BUFFER_BYTES) as usize],
             from: 0,
             to: 0,
+            ends: LineEnds::new(),
             base: 0,
             end: piece.end(),
             max_line: task.config().size(MAX_LINE)? as usize,
@@ -72,15 +75,16 @@ impl Format for Lines {
         Ok(lines)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Result<Option<(u64, &TextRef)>> {
         let offset = self.base + self.from as u64;
         if offset >= self.end {
             return Ok(None);
         }
-        let unread = &self.buffer[self.from..self.to];
-        let (len, skip) = match memchr::memchr2(b'\n', b'\r', unread) {
-            Some(len) if unread[len] == b'\n' && len <= self.max_line => (len, 1),
+        let filled = &self.buffer[..self.to];
+        let (len, skip) = match self.ends.next(filled, self.from).map(|at| (at - self.from, &filled[at..])) {
+            Some((len, [b'\n', ..])) if len <= self.max_line => (len, 1),
+            Some((len, [b'\r', b'\n', ..])) if len <= self.max_line => (len, 2),
             _ => self.measure_line()?,
         };
         let start = self.from;
@@ -162,6 +166,7 @@ impl Lines {
 
     /// Moves what is unread to the front of the buffer, and reads more after it. Returns false at the end.
     fn refill(&mut self) -> Result<bool> {
+        self.ends.forget();
         if self.from > 0 {
             self.buffer.copy_within(self.from..self.to, 0);
             (self.base, self.to, self.from) = (self.base + self.from as u64, self.to - self.from, 0);

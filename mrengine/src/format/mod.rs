@@ -1,5 +1,6 @@
 //! How files become records, and records files.
 
+mod line_ends;
 mod lines;
 mod output;
 mod sequence;

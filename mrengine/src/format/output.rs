@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::sequence::SequenceWriter;
 use crate::datum::{decode_into, encode_pair, print_line};
-use crate::{Datum, Emit, OutputFile, Task};
+use crate::{Config, Datum, Emit, OutputFile, Task};
 
 /// How much text is gathered before it goes to the file.
 const TEXT_BYTES: usize = 128 << 10;
@@ -40,9 +40,13 @@ pub struct SequenceFileOutput;
 #[derive(Clone, Copy, Debug)]
 pub struct ConfiguredOutput;
 
+impl TextOutput {
+    pub(crate) const SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
+}
+
 impl<K: Datum, V: Datum> OutputFormat<K, V> for TextOutput {
     fn create(&self, task: &Task, name: &str) -> Result<Writer<K, V>> {
-        let separator = task.config().get("mapreduce.output.textoutputformat.separator").unwrap_or("\t").into();
+        let separator = task.config().get(Self::SEPARATOR).unwrap_or("\t").into();
         Ok(Writer::new(task, Sink::Text { file: OutputFile::compressed(task, name)?, separator }))
     }
 }
@@ -53,13 +57,24 @@ impl<K: Datum, V: Datum> OutputFormat<K, V> for SequenceFileOutput {
     }
 }
 
+impl ConfiguredOutput {
+    pub(crate) const CLASS: &str = "mapreduce.job.outputformat.class";
+
+    /// Fails if the settings name a class that dfs does not have.
+    pub(crate) fn is_sequence_file(config: &Config) -> Result<bool> {
+        match config.get(Self::CLASS).and_then(|class| class.trim().rsplit('.').next()) {
+            None | Some("TextOutputFormat") => Ok(false),
+            Some("SequenceFileOutputFormat") => Ok(true),
+            Some(other) => bail!("{} is {other}; it must be TextOutputFormat or SequenceFileOutputFormat", Self::CLASS),
+        }
+    }
+}
+
 impl<K: Datum, V: Datum> OutputFormat<K, V> for ConfiguredOutput {
     fn create(&self, task: &Task, name: &str) -> Result<Writer<K, V>> {
-        const CLASS: &str = "mapreduce.job.outputformat.class";
-        match task.config().get(CLASS).and_then(|class| class.rsplit('.').next()) {
-            None | Some("TextOutputFormat") => TextOutput.create(task, name),
-            Some("SequenceFileOutputFormat") => SequenceFileOutput.create(task, name),
-            Some(other) => bail!("{CLASS} is {other}; it must be TextOutputFormat or SequenceFileOutputFormat"),
+        match Self::is_sequence_file(task.config())? {
+            true => SequenceFileOutput.create(task, name),
+            false => TextOutput.create(task, name),
         }
     }
 }

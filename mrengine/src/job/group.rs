@@ -6,6 +6,7 @@ use anyhow::{Context, Error, Result};
 
 use crate::Datum;
 use crate::datum::{decode, decode_into, leading_fields_len};
+use crate::short::{assign, equal, shared_len};
 use crate::sort::{Comparator, Records};
 
 pub(super) type Fold<V> = Arc<dyn Fn(&mut V, V) + Send + Sync>;
@@ -120,11 +121,11 @@ impl<'a, K: Datum, V: Datum> Group<'a, K, V> {
                 return Ok(false);
             }
             let next = self.records.key();
-            if next != self.encoded {
+            if !equal(next, &self.encoded) {
                 let same = match &self.rules.grouping {
                     Grouping::Key => false,
                     Grouping::Order(order) => order(&self.encoded, next).is_eq(),
-                    Grouping::Fields(_) => next.starts_with(&self.encoded[..self.shared]),
+                    Grouping::Fields(_) => shared_len(next, &self.encoded) >= self.shared,
                     Grouping::Custom(same) => same(self.key(), &decode(next)?),
                 };
                 if !same {
@@ -138,7 +139,7 @@ impl<'a, K: Datum, V: Datum> Group<'a, K, V> {
 
     #[inline]
     fn load_key(&mut self) -> Result<()> {
-        self.records.key().clone_into(&mut self.encoded);
+        assign(&mut self.encoded, self.records.key());
         decode_into(&self.encoded, &mut self.key)?;
         Ok(())
     }
@@ -149,7 +150,7 @@ impl<'a, K: Datum, V: Datum> Group<'a, K, V> {
         let value = decode_into(self.records.value(), &mut self.value)?;
         self.more = self.records.advance()?;
         if let Some(fold) = &self.rules.fold {
-            while self.more && self.records.key() == self.encoded {
+            while self.more && equal(self.records.key(), &self.encoded) {
                 fold(value, decode(self.records.value())?);
                 self.more = self.records.advance()?;
             }

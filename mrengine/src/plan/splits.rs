@@ -15,7 +15,7 @@ const MIN_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
 const MAX_SPLITS: usize = 1_000_000;
 /// Less than this is not worth a task of its own only to keep a slot busy.
 const SMALLEST_SHARE: u64 = 4 << 20;
-/// The most that is packed into one split.
+/// The most that is packed into one split in place of a block.
 const LARGEST_PACK: u64 = 128 << 20;
 /// Blocks smaller than this were chosen by someone who expects a map for each.
 const LARGE_BLOCK: u64 = 64 << 20;
@@ -83,7 +83,7 @@ impl Rules {
     }
 
     pub fn split(&self, files: &[FileStatus], splittable: bool) -> Result<Vec<Split>> {
-        let pack_size = self.share.min(LARGEST_PACK).min(self.max).max(self.min);
+        let pack_size = self.share.min(LARGEST_PACK * self.blocks_per_map()).min(self.max).max(self.min);
         let mut drafts: Vec<Draft> = Vec::new();
         // The pack that is being filled on each node.
         let mut open = HashMap::new();
@@ -122,11 +122,15 @@ impl Rules {
         Ok(drafts.into_iter().map(Draft::finish).collect())
     }
 
+    fn blocks_per_map(&self) -> u64 {
+        if self.folds { FOLDED_BLOCKS } else { 1 }
+    }
+
     /// A block, or an even part of one if whole blocks would leave slots idle. Where no node has less than all of the
     /// file, its blocks do not matter to locality, and it is cut so that all slots finish together.
     fn piece_size(&self, file: &FileStatus) -> u64 {
         let size = if file.block_size >= LARGE_BLOCK && is_whole_on_its_nodes(file) {
-            let largest = file.block_size.saturating_mul(if self.folds { FOLDED_BLOCKS } else { 1 });
+            let largest = file.block_size.saturating_mul(self.blocks_per_map());
             even_part(file.len, even_part(self.share, largest))
         } else {
             even_part(if file.block_size == 0 { file.len } else { file.block_size.min(file.len) }, self.share)

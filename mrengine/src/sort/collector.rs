@@ -1,6 +1,5 @@
 //! Takes a map's output: fills a bounded buffer, spills it in the background, and merges the spills into one file.
 
-use std::fs::File;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -9,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::buffer::SortBuffer;
 use super::frame::check_record_size;
 use super::merge::{Merger, Spill};
+use super::scratch::Scratch;
 use super::{Records, map_output};
 use crate::counters::{MAP_OUTPUT_BYTES, MAP_OUTPUT_MATERIALIZED_BYTES, MAP_OUTPUT_RECORDS, TASK};
 use crate::task::Task;
@@ -35,7 +35,7 @@ impl Collector {
             merger: Arc::new(Merger { task: task.clone(), partitions, combine_single: !folded }),
             partitions,
             budget,
-            buffer: SortBuffer::new(budget),
+            buffer: SortBuffer::new(budget, partitions),
             limit: 0,
             spills: Vec::new(),
             spilling: None,
@@ -47,7 +47,7 @@ impl Collector {
     }
 
     /// Adds a record for the reducer numbered `partition`.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self, partition: u32, key: &[u8], value: &[u8]) -> Result<()> {
         let bytes = key.len() + value.len();
         if partition >= self.partitions || self.buffer.size() + bytes + SortBuffer::OVERHEAD > self.limit {
@@ -63,11 +63,10 @@ impl Collector {
     pub fn finish(mut self) -> Result<()> {
         let task = self.merger.task.clone();
         self.close()?;
-        let path = task.spec().map_output();
-        let failed = || format!("cannot write {}", path.display());
-        let mut file = File::create(&path).with_context(failed)?;
+        let mut file = Scratch::map_output(&task)?;
         let offsets = self.merger.to_file(&self.spills, &mut file)?;
-        map_output::write_index(&mut file, &offsets).with_context(failed)?;
+        map_output::write_index(&mut file, &offsets)?;
+        file.finish()?;
         if self.merger.combine_single {
             task.count(TASK, MAP_OUTPUT_RECORDS, self.records);
         }
@@ -118,7 +117,7 @@ impl Collector {
     /// Hands the buffer to a background thread. The map goes on in what is left of the budget.
     pub(crate) fn spill(&mut self) -> Result<()> {
         self.wait()?;
-        let mut buffer = std::mem::replace(&mut self.buffer, SortBuffer::new(self.budget));
+        let mut buffer = std::mem::replace(&mut self.buffer, SortBuffer::new(self.budget, self.partitions));
         self.limit = self.threshold().min(self.budget.saturating_sub(buffer.size()));
         let (merger, mut spills) = (self.merger.clone(), std::mem::take(&mut self.spills));
         let thread = std::thread::Builder::new().name("spill".into()).spawn(move || {

@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::Head;
 use crate::datum::encode;
 use crate::memory::{large_vec, prefetch};
+use crate::short::{append, equal};
 
 const BATCH_RECORDS: usize = 1024;
 const BATCH_BYTES: usize = 64 << 10;
@@ -54,7 +55,7 @@ impl<V: Serialize> Batch<V> {
             return self.push_short(Head::of(key), value);
         }
         let heavy = self.weigh(&value);
-        self.long_keys.extend_from_slice(key);
+        append(&mut self.long_keys, key);
         self.long.push((key.len(), value));
         self.long.len() >= BATCH_RECORDS || self.long_keys.len() >= BATCH_BYTES || heavy
     }
@@ -194,7 +195,9 @@ impl<V, F: Fn(&mut V, V)> FoldTable<V, F> {
             loop {
                 match &mut slots[at] {
                     Some(slot)
-                        if slot.low == hash && slot.tag.get() >= LONG && long_key(&self.arena, slot.tag) == key =>
+                        if slot.low == hash
+                            && slot.tag.get() >= LONG
+                            && equal(long_key(&self.arena, slot.tag), key) =>
                     {
                         break (self.fold)(&mut slot.value, value);
                     }
@@ -203,7 +206,7 @@ impl<V, F: Fn(&mut V, V)> FoldTable<V, F> {
                         *empty =
                             NonZeroU64::new(LONG | self.arena.len() as u64).map(|tag| Slot { low: hash, tag, value });
                         self.arena.extend_from_slice(&(len as u32).to_le_bytes());
-                        self.arena.extend_from_slice(key);
+                        append(&mut self.arena, key);
                         break self.keys += 1;
                     }
                 }

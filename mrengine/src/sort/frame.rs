@@ -6,6 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use dfs_client::codec::Codec;
 
+use crate::short::append;
+
 /// A frame ends with the record that takes it past this size.
 pub(super) const FRAME_BYTES: usize = 64 << 10;
 pub(super) const HEADER_BYTES: usize = 8;
@@ -16,17 +18,24 @@ const LONG: u8 = u8::MAX;
 
 #[inline(always)]
 pub(super) fn put_record(out: &mut Vec<u8>, key: &[u8], value: &[u8]) {
-    for len in [key.len(), value.len()] {
+    if key.len().max(value.len()) < LONG.into() {
+        out.extend_from_slice(&[key.len() as u8, value.len() as u8]);
+    } else {
+        put_long_lengths(out, [key.len(), value.len()]);
+    }
+    append(out, key);
+    append(out, value);
+}
+
+#[inline(never)]
+fn put_long_lengths(out: &mut Vec<u8>, lengths: [usize; 2]) {
+    for len in lengths {
         if len < LONG.into() {
             out.push(len as u8);
         } else {
             out.push(LONG);
             out.extend_from_slice(&(len as u32).to_le_bytes());
         }
-    }
-    out.extend_from_slice(key);
-    if !value.is_empty() {
-        out.extend_from_slice(value);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The start of a key, held in an integer so that most comparisons never follow a pointer.
 
-use crate::memory::load_unmasked;
+use crate::short::load_integer;
 
 /// The first 15 bytes of a key, padded with zeros, then a byte that grows with its length. It is never zero.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Head {
     #[inline(always)]
     pub fn of(key: &[u8]) -> Self {
         let (mask, length) = SHAPES[key.len().min(Self::BYTES + 1)];
-        Self(load_unmasked(key) & mask | length)
+        Self(load_integer(key) & mask | length)
     }
 
     /// The length of the key, or 16 if it is longer than the head.

@@ -13,7 +13,7 @@ const MAGIC: [u8; 4] = *b"dmo\x01";
 /// The index's checksum, the number of partitions, and `MAGIC`.
 const TRAILER_BYTES: u64 = 12;
 
-pub(super) fn write_index(file: &mut File, offsets: &[u64]) -> io::Result<()> {
+pub(super) fn write_index(file: &mut impl Write, offsets: &[u64]) -> io::Result<()> {
     let mut index: Vec<u8> = offsets.iter().flat_map(|offset| offset.to_le_bytes()).collect();
     index.extend(crc_fast::crc32_iscsi(&index).to_le_bytes());
     index.extend((offsets.len() as u32 - 1).to_le_bytes());

@@ -1,17 +1,17 @@
 //! The one merge routine. It spills a map's buffer, and goes memory to memory, memory to disk and disk to disk.
 
-use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::buffer::SortBuffer;
 use super::frame::{FrameWriter, check_record_size};
 use super::records::{Records, Run, Store};
+use super::scratch::Scratch;
 use super::{Comparator, RecordSink};
 use crate::counters::{COMBINE_INPUT_RECORDS, COMBINE_OUTPUT_RECORDS, SPILLED_RECORDS, TASK};
-use crate::task::Task;
+use crate::{Task, short};
 
 /// One sorted run for each partition.
 pub(super) enum Spill {
@@ -35,12 +35,6 @@ impl Spill {
             Self::Buffered(buffer) => buffer.size() as u64,
         }
     }
-}
-
-/// A file with no name, which therefore cannot be left behind.
-pub(super) fn scratch_file(task: &Task) -> Result<File> {
-    let dir = &task.spec().scratch;
-    tempfile::tempfile_in(dir).with_context(|| format!("cannot create a spill file in {}", dir.display()))
 }
 
 /// Merges spills of `partitions` runs each.
@@ -89,16 +83,16 @@ impl Merger {
         Ok((offsets, writer.records))
     }
 
-    pub fn to_file(&self, spills: &[Spill], file: &mut File) -> Result<Vec<u64>> {
-        let (offsets, records) = self.merge(spills, &mut Scratch { file, task: &self.task })?;
+    pub fn to_file(&self, spills: &[Spill], file: &mut Scratch) -> Result<Vec<u64>> {
+        let (offsets, records) = self.merge(spills, file)?;
         self.task.count(TASK, SPILLED_RECORDS, records);
         Ok(offsets)
     }
 
     pub fn to_disk(&self, spills: &[Spill]) -> Result<Spill> {
-        let mut file = scratch_file(&self.task)?;
+        let mut file = Scratch::unnamed(&self.task)?;
         let offsets = self.to_file(spills, &mut file)?;
-        Ok(Spill::Stored(Arc::new(Store::Disk(file)), offsets))
+        Ok(Spill::Stored(Arc::new(Store::Disk(file.finish()?)), offsets))
     }
 
     pub fn to_memory(&self, spills: &[Spill]) -> Result<Spill> {
@@ -142,25 +136,6 @@ pub(super) fn merge_smallest(
     Ok(())
 }
 
-/// Says where the disk is when a write to it fails.
-pub(super) struct Scratch<'a> {
-    pub file: &'a mut File,
-    pub task: &'a Task,
-}
-
-impl Write for Scratch<'_> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.file.write(bytes).map_err(|error| {
-            let dir = self.task.spec().scratch.display();
-            std::io::Error::new(error.kind(), format!("cannot write to {dir} (mapreduce.cluster.local.dir): {error}"))
-        })
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 /// Takes a combiner's output, which must still be sorted: reducers would otherwise see a key in several groups.
 struct Combined<'a, 'w> {
     writer: &'a mut FrameWriter<'w>,
@@ -172,10 +147,10 @@ impl RecordSink for Combined<'_, '_> {
     fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         check_record_size(key.len() + value.len())?;
         if let Some(last) = &self.last {
-            let order = self.order.map_or_else(|| last.as_slice().cmp(key), |order| order(last, key));
+            let order = self.order.map_or_else(|| short::compare(last, key), |order| order(last, key));
             ensure!(order.is_le(), "the combiner wrote keys out of order; it must keep its keys and their order");
         }
-        key.clone_into(self.last.get_or_insert_default());
+        short::assign(self.last.get_or_insert_default(), key);
         self.writer.write(key, value)
     }
 }

@@ -11,6 +11,7 @@ mod head;
 pub mod map_output;
 mod merge;
 mod records;
+mod scratch;
 mod segments;
 
 use std::cmp::Ordering;

@@ -12,7 +12,7 @@ use super::ahead::Ahead;
 use super::buffer::SortBuffer;
 use super::frame::{HEADER_BYTES, Header, record_at};
 use super::{Comparator, Head};
-use crate::task::Task;
+use crate::{Task, short};
 
 /// Where frames are kept.
 pub(super) enum Store {
@@ -179,7 +179,7 @@ impl Records {
             _ if left == ENDED => Ordering::Equal,
             Some(order) => order(self.key_of(a), self.key_of(b)),
             None if Head(left.swap_bytes()).key_len() <= Head::BYTES => Ordering::Equal,
-            None => self.key_of(a).cmp(self.key_of(b)),
+            None => short::compare(self.key_of(a), self.key_of(b)),
         };
         order.then(a.cmp(&b)).is_lt()
     }

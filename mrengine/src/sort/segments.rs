@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::frame::{HEADER_BYTES, Header};
 use super::map_output::open_segment;
-use super::merge::{Merger, Scratch, Spill, merge_smallest, scratch_file};
+use super::merge::{Merger, Spill, merge_smallest};
 use super::records::{Records, Run, Store};
+use super::scratch::Scratch;
 use crate::counters::{REDUCE_SHUFFLE_BYTES, SHUFFLED_MAPS, TASK};
 use crate::memory::large_vec;
 use crate::task::Task;
@@ -79,9 +80,9 @@ impl SegmentSink {
             let spill = Spill::Stored(Arc::new(Store::Memory(bytes)), vec![0, len]);
             return self.keep(&mut held, map, spill).map_err(AcceptError::Sink);
         } else {
-            let mut file = scratch_file(task).map_err(AcceptError::Sink)?;
-            self.copy(source, len, &mut Scratch { file: &mut file, task })?;
-            Arc::new(Store::Disk(file))
+            let mut file = Scratch::unnamed(task).map_err(AcceptError::Sink)?;
+            self.copy(source, len, &mut file)?;
+            Arc::new(Store::Disk(file.finish().map_err(AcceptError::Sink)?))
         };
         self.keep(&mut self.held.lock(), map, Spill::Stored(store, vec![0, len])).map_err(AcceptError::Sink)
     }

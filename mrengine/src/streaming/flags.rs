@@ -4,20 +4,22 @@ use anyhow::{Context, Result, bail, ensure};
 use dfs_protocol::Config;
 
 use super::environment::CMDENV;
-use super::{COMBINER, INPUT_FORMAT, MAPPER, OUTPUT_FORMAT, PARTITIONER, REDUCER};
+use super::{COMBINER, INPUT_FORMAT, MAPPER, PARTITIONER, REDUCER};
 use crate::side_files::{ARCHIVES, FILES};
-use crate::{CommandLine, JobArgs};
+use crate::{CommandLine, ConfiguredOutput, JobArgs, TextOutput};
 
 pub(super) const USAGE: &str = "-input PATH... -output DIR -mapper CMD [-combiner CMD] [-reducer CMD|NONE] \
-    [-numReduceTasks N] [-partitioner CLASS] [-inputformat CLASS] [-cmdenv NAME=VALUE]... [-file FILE]...";
+    [-numReduceTasks N] [-partitioner CLASS] [-inputformat CLASS] [-outputformat CLASS] \
+    [-cmdenv NAME=VALUE]... [-file FILE]...";
 
 /// Names that Hadoop's own manual for Streaming still uses, and the settings that they stand for.
-const OTHER_NAMES: [(&str, &str); 5] = [
+const OTHER_NAMES: [(&str, &str); 6] = [
     ("map.output.key.field.separator", super::KEY_FIELD_SEPARATOR),
     ("mapred.output.key.comparator.class", super::COMPARATOR),
     ("mapred.text.key.comparator.options", super::COMPARATOR_OPTIONS),
     ("mapred.text.key.partitioner.options", super::PARTITIONER_OPTIONS),
-    ("mapred.textoutputformat.separator", super::OUTPUT_SEPARATOR),
+    ("mapred.textoutputformat.separator", TextOutput::SEPARATOR),
+    ("mapred.output.format.class", ConfiguredOutput::CLASS),
 ];
 
 pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
@@ -39,7 +41,7 @@ pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
             "numReduceTasks" => line.set_reducers(&value()?)?,
             "partitioner" => line.config.set(PARTITIONER, value()?),
             "inputformat" => line.config.set(INPUT_FORMAT, value()?),
-            "outputformat" => line.config.set(OUTPUT_FORMAT, value()?),
+            "outputformat" => line.config.set(ConfiguredOutput::CLASS, value()?),
             "cmdenv" => line.define(&format!("{CMDENV}{}", value()?))?,
             "jobconf" => line.define(&value()?)?,
             "file" | "cacheFile" => line.add_side_files(FILES, &value()?)?,

@@ -13,19 +13,17 @@ use anyhow::{Context, Result, bail, ensure};
 use dfs_protocol::Config;
 
 use self::key_fields::KeyFields;
-use crate::{Definition, Job, JobArgs, Source};
+use crate::{ConfiguredOutput, Definition, Job, JobArgs, Source, short};
 
 pub(crate) const MAPPER: &str = "stream.map.streamprocessor";
 pub(crate) const COMBINER: &str = "stream.combine.streamprocessor";
 pub(crate) const REDUCER: &str = "stream.reduce.streamprocessor";
 const INPUT_FORMAT: &str = "mapred.input.format.class";
-const OUTPUT_FORMAT: &str = "mapred.output.format.class";
 const PARTITIONER: &str = "mapred.partitioner.class";
 const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
 const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
 const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 const KEY_FIELD_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
-const OUTPUT_SEPARATOR: &str = "mapreduce.output.textoutputformat.separator";
 
 /// The job that `dfs job stream` runs.
 pub const STREAMING: Definition = Definition::new("streaming", build).with_arguments(flags::USAGE, flags::parse);
@@ -38,10 +36,9 @@ struct Streaming {
     reducer: Option<String>,
     map_output: KeySplit,
     reduce_output: KeySplit,
-    /// What stands between a key and its value for the mapper, for the reducer, and in a part file.
+    /// What stands between a key and its value for the mapper and for the reducer.
     map_separator: Vec<u8>,
     reduce_separator: Vec<u8>,
-    output_separator: Vec<u8>,
     partitioner: Option<KeyFields>,
     order: Option<KeyFields>,
 }
@@ -94,7 +91,7 @@ impl Streaming {
             ("SequenceFileAsTextInputFormat", Input::SequenceFile),
             ("SequenceFileInputFormat", Input::SequenceFile),
         ];
-        one_of(config, OUTPUT_FORMAT, &[("TextOutputFormat", ())])?;
+        ConfiguredOutput::is_sequence_file(config)?;
         Ok(Self {
             input: one_of(config, INPUT_FORMAT, &inputs)?,
             mapper: command(config, MAPPER)?,
@@ -103,14 +100,13 @@ impl Streaming {
             reduce_output: key_split("reduce")?,
             map_separator: separator(config, "stream.map.input.field.separator")?,
             reduce_separator: separator(config, "stream.reduce.input.field.separator")?,
-            output_separator: config.get(OUTPUT_SEPARATOR).unwrap_or("\t").into(),
             partitioner: key_fields(PARTITIONER, "KeyFieldBasedPartitioner", "HashPartitioner", PARTITIONER_OPTIONS)?,
             order: key_fields(COMPARATOR, "KeyFieldBasedComparator", "Text$Comparator", COMPARATOR_OPTIONS)?,
         })
     }
 
     fn compare(&self, a: &[u8], b: &[u8]) -> Ordering {
-        self.order.as_ref().map_or_else(|| a.cmp(b), |order| order.compare(a, b))
+        self.order.as_ref().map_or_else(|| short::compare(a, b), |order| order.compare(a, b))
     }
 }
 
@@ -126,8 +122,9 @@ impl KeySplit {
 /// Where the `n`th separator starts, counting from 1.
 #[inline]
 fn nth_separator(text: &[u8], separator: &[u8], n: usize) -> Option<usize> {
-    match separator {
-        &[byte] => memchr::memchr_iter(byte, text).nth(n - 1),
+    match *separator {
+        [byte] if n == 1 => short::position(text, short::any_of([byte])),
+        [byte] => memchr::memchr_iter(byte, text).nth(n - 1),
         _ => memchr::memmem::find_iter(text, separator).nth(n - 1),
     }
 }

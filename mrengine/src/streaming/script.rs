@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
-use crate::{Storage, Task, side_files, spawn};
+use crate::{Storage, Task, short, side_files, spawn};
 
 const PIPE_BYTES: usize = 256 << 10;
 const MAX_LINE_BYTES: usize = 1 << 30;
@@ -80,7 +80,9 @@ impl<'a, F: FnMut(&[u8]) -> Result<()>> Script<'a, F> {
     /// Sends the line that is made of `parts`. A script may stop reading, as `head` does; its exit status decides.
     #[inline]
     pub fn feed<const N: usize>(&mut self, parts: [&[u8]; N]) -> Result<()> {
-        parts.iter().for_each(|part| self.unsent.extend_from_slice(part));
+        for part in parts {
+            short::append(&mut self.unsent, part);
+        }
         self.unsent.push(b'\n');
         if self.unsent.len() >= PIPE_BYTES { self.flush() } else { Ok(()) }
     }

@@ -1,6 +1,6 @@
 //! What a streaming job's map, combine and reduce do with their records.
 
-use std::io::{BufReader, Write};
+use std::io::BufReader;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,7 +10,8 @@ use super::script::Script;
 use super::{Input, Streaming, environment};
 use crate::counters::{MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS, REDUCE_INPUT_GROUPS, REDUCE_OUTPUT_RECORDS, TASK};
 use crate::sort::{RecordSink, Records};
-use crate::{Format, InputFile, KeyValueLines, Lines, OutputFile, Piece, Split, Task, hash_bytes, partition_of};
+use crate::{ConfiguredOutput, Format, InputFile, KeyValueLines, Lines, OutputFormat, Piece, Split, Task};
+use crate::{Text, TextRef, Writer, hash_bytes, partition_of, short};
 
 /// How much of a combiner's output is put in order before it is passed on.
 const MAX_UNSORTED_BYTES: usize = 16 << 20;
@@ -19,7 +20,7 @@ impl Streaming {
     pub(super) fn map(&self, task: &Task, split: &Split) -> Result<()> {
         let reducers = task.spec().reducers;
         if reducers == 0 {
-            let mut part = Part::create(task, &self.output_separator)?;
+            let mut part = Part::create(task)?;
             self.run_mapper(task, split, |line| part.write(self.map_output.split(line)))?;
             return part.finish(task, MAP_OUTPUT_RECORDS);
         }
@@ -109,7 +110,7 @@ impl Streaming {
     }
 
     pub(super) fn reduce(&self, task: &Task, records: &mut Records) -> Result<()> {
-        let mut part = Part::create(task, &self.output_separator)?;
+        let mut part = Part::create(task)?;
         match &self.reducer {
             Some(command) => {
                 let on_line = |line: &[u8]| part.write(self.reduce_output.split(line));
@@ -133,7 +134,7 @@ impl Streaming {
             let key = records.key();
             if groups == 0 || self.compare(key, &group).is_ne() {
                 groups += 1;
-                key.clone_into(&mut group);
+                short::assign(&mut group, key);
             }
             take(key, records.value())?;
         }
@@ -149,27 +150,20 @@ struct Given {
 }
 
 /// A task's file of output.
-struct Part<'a> {
-    file: OutputFile,
-    separator: &'a [u8],
-    records: u64,
-}
+struct Part(Writer<Text, Text>);
 
-impl<'a> Part<'a> {
-    fn create(task: &Task, separator: &'a [u8]) -> Result<Self> {
-        let file = OutputFile::compressed(task, &format!("part-{:05}", task.spec().attempt.task))?;
-        Ok(Self { file, separator, records: 0 })
+impl Part {
+    fn create(task: &Task) -> Result<Self> {
+        ConfiguredOutput.create(task, &format!("part-{:05}", task.spec().attempt.task)).map(Self)
     }
 
     #[inline]
     fn write(&mut self, (key, value): (&[u8], &[u8])) -> Result<()> {
-        self.records += 1;
-        Ok([key, self.separator, value, b"\n"].iter().try_for_each(|part| self.file.write_all(part))?)
+        self.0.write(TextRef::new(key), TextRef::new(value))
     }
 
     fn finish(self, task: &Task, counter: &str) -> Result<()> {
-        task.count(TASK, counter, self.records);
-        self.file.finish()
+        self.0.finish().map(|records| task.count(TASK, counter, records))
     }
 }
 

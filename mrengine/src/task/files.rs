@@ -15,11 +15,8 @@ use super::Task;
 use crate::Storage;
 use crate::commit::staged_path;
 use crate::counters::{BYTES_READ, BYTES_WRITTEN, INPUT, OUTPUT};
-use crate::memory::start_write_back;
+use crate::local_writer::LocalWriter;
 use crate::sort::configured_codec;
-
-/// How much of a local file is written before the disk is asked to start on it, so that the last sync is short.
-const WRITE_BACK_BYTES: u64 = 8 << 20;
 
 /// The codec that the settings choose for output, if any.
 pub(crate) fn output_codec(config: &Config) -> Result<Option<Codec>> {
@@ -144,7 +141,7 @@ struct Stored {
 }
 
 enum Sink {
-    Local(File),
+    Local(LocalWriter),
     Cluster(Box<FileWriter>),
 }
 
@@ -152,7 +149,9 @@ impl Stored {
     fn create(task: &Task, name: &str) -> Result<Self> {
         let path = staged_path(&task.spec().staging, task.spec().attempt, name)?;
         let create = || -> Result<Sink> {
-            let Storage::Cluster(fs) = task.storage() else { return Ok(Sink::Local(File::create_new(&path)?)) };
+            let Storage::Cluster(fs) = task.storage() else {
+                return Ok(Sink::Local(LocalWriter::durable(File::create_new(&path)?)));
+            };
             let options = CreateOptions {
                 replication: task.config().parse("dfs.replication")?,
                 block_size: task.config().given_size("dfs.blocksize")?.filter(|&size| size > 0),
@@ -168,7 +167,7 @@ impl Stored {
 
     fn close(self) -> Result<()> {
         match self.sink {
-            Sink::Local(file) => file.sync_data(),
+            Sink::Local(file) => file.finish().map(drop),
             Sink::Cluster(writer) => writer.close().map_err(Into::into),
         }
         .with_context(|| format!("cannot write the output {}", self.name))?;
@@ -187,13 +186,7 @@ impl Write for Stored {
             Sink::Cluster(writer) => writer.write(bytes),
         }
         .map_err(|error| io::Error::new(error.kind(), format!("cannot write the output {}: {error}", self.name)))?;
-        let stretch = self.written / WRITE_BACK_BYTES;
         self.written += len as u64;
-        if let Sink::Local(file) = &self.sink
-            && self.written / WRITE_BACK_BYTES > stretch
-        {
-            start_write_back(file, stretch * WRITE_BACK_BYTES, WRITE_BACK_BYTES);
-        }
         Ok(len)
     }
 

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dfs_protocol::Config;
@@ -23,6 +24,8 @@ use crate::{Definition, Job, JobArgs, Origin, Report, Snapshot, Storage};
 
 /// The most counters that a task may have, the engine's included.
 const MAX_COUNTERS: usize = 1000;
+/// How long a task that is no longer wanted has to end itself.
+pub(crate) const CANCEL_GRACE: Duration = Duration::from_secs(5);
 
 /// A running attempt. Clones are cheap, and all refer to the same one.
 #[derive(Clone)]
@@ -217,6 +220,17 @@ impl Task {
     pub(crate) fn without_job(&self) -> Self {
         Self { job: Arc::default(), state: self.state.clone() }
     }
+}
+
+/// The silence after which an attempt has failed, if there is one.
+pub(crate) fn timeout(config: &Config) -> dfs_protocol::Result<Option<Duration>> {
+    let timeout = config.duration("mapreduce.task.timeout", Duration::from_millis(1))?;
+    Ok(Some(timeout).filter(|timeout| !timeout.is_zero()))
+}
+
+/// Why an attempt that stayed silent has failed.
+pub(crate) fn timed_out(timeout: Duration) -> String {
+    format!("timed out: no progress for {timeout:?} (mapreduce.task.timeout)")
 }
 
 /// Runs `work`, and turns a panic into an error.

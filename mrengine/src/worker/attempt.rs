@@ -5,7 +5,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::time::Duration;
 
 use dfs_protocol::{Context, Error, Result};
 use parking_lot::Mutex;
@@ -19,13 +18,12 @@ use tokio_util::sync::CancellationToken;
 use super::channel::{self, Assignment, Message, TASK_FLAG, VERSION};
 use super::hosted_job::HostedJob;
 use crate::coordinator::orders::{News, Success};
+use crate::task::CANCEL_GRACE;
 use crate::{AttemptId, Report, TaskKind, TaskSpec, spawn};
 
 /// How much of the end of an attempt's stdout and stderr is kept.
 const LOG_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
-/// How long a task that is no longer wanted has to end itself.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
 const STOPPED: &str = "it was stopped";
 
 /// The attempt's result, and the end of its output.

@@ -76,7 +76,7 @@ fn run(
     let definition = definitions.iter().find(|definition| definition.name == job);
     let definition = definition.with_context(|| format!("the program does not list a job named {job}"))?;
     let fs = FileSystem::new(Some(&url), &args.config, Credentials::from_env())?;
-    let (credentials, storage) = (fs.as_async().credentials().clone(), Storage::Cluster(fs));
+    let (credentials, storage) = (fs.as_async().credentials().clone(), Storage::Cluster(fs.clone()));
     let task = Task::new(definition, Arc::new(args), spec, storage)?;
     let task = running.get_or_init(|| task);
 
@@ -89,6 +89,10 @@ fn run(
     });
     match task.spec().attempt.kind {
         TaskKind::Map => task.run_map(),
-        TaskKind::Reduce => task.run_reduce(&mut Fetcher::new(task, offers, uplink, pool, patience, credentials)?),
+        TaskKind::Reduce => {
+            // Connects while the maps run. Creating the output asks again if this fails, and reports why.
+            _ = fs.server_defaults();
+            task.run_reduce(&mut Fetcher::new(task, offers, uplink, pool, patience, credentials)?)
+        }
     }
 }

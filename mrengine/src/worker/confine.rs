@@ -1,8 +1,8 @@
 //! Keeps users' tasks from the server's OS user, which can read the secret and every block, and from each other.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -62,18 +62,6 @@ impl TaskUser {
     pub fn confine(self, command: &mut Command, home: &Path) {
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.uid(self.0).gid(self.0).env_clear().envs(inherited).env("HOME", home);
-    }
-}
-
-/// Makes the folder that confined jobs' folders lie in: anyone may pass through it, and only this user list it.
-pub(super) fn make_passage(dir: &Path) -> io::Result<()> {
-    let made = DirBuilder::new().mode(0o700).create(dir);
-    // Its parent may be /tmp, where anyone could have been first.
-    match fs::symlink_metadata(dir) {
-        Ok(found) if found.is_dir() && found.uid() == geteuid().as_raw() => {
-            fs::set_permissions(dir, Permissions::from_mode(0o711))
-        }
-        _ => made,
     }
 }
 

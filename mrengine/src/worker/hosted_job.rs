@@ -1,10 +1,8 @@
 //! What a worker holds for one job: a folder with its program, side files and map output, and its attempts.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, Permissions};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use dfs_client::Token;
@@ -15,7 +13,8 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::confine::{self, TaskUser};
+use super::confine::TaskUser;
+use super::folders::{make_passage, remove_passage, remove_tree, start_afresh};
 use super::{Host, attempt};
 use crate::coordinator::orders::{Brief, MapOutput, News};
 use crate::coordinator::shipped;
@@ -32,6 +31,8 @@ pub(super) struct HostedJob {
     pub outputs: watch::Sender<Vec<MapOutput>>,
     /// Whom its tasks run as, unless that is the worker's own user.
     pub user: Option<TaskUser>,
+    /// Where `dir` lies. For a job with a `user`, it is a passage that holds nothing else.
+    root: PathBuf,
     dir: PathBuf,
     /// Held for as long as the folder is being filled or removed.
     folder: Mutex<Folder>,
@@ -52,13 +53,25 @@ enum Folder {
 impl HostedJob {
     pub fn new(host: &Arc<Host>, brief: Arc<Brief>, news: mpsc::Sender<News>) -> Arc<Self> {
         let user = TaskUser::of(&brief, host.all_are_trusted);
-        let roots = if user.is_some() { &host.open_roots } else { &host.roots };
+        let root = if user.is_some() { host.folders.passage() } else { host.folders.root() };
         // A job that is run again gets another folder, since the last may still be going.
-        let root = &roots[fastrand::usize(..roots.len())];
         let dir = root.join(format!("{}-{:08x}", brief.id, fastrand::u32(..)));
         let (outputs, running, attempts, made, over) = Default::default();
         let folder = Mutex::new(Folder::Incomplete);
-        Arc::new(Self { host: host.clone(), brief, news, outputs, user, dir, folder, running, attempts, made, over })
+        Arc::new(Self {
+            host: host.clone(),
+            brief,
+            news,
+            outputs,
+            user,
+            root,
+            dir,
+            folder,
+            running,
+            attempts,
+            made,
+            over,
+        })
     }
 
     pub fn start(self: &Arc<Self>, spec: TaskSpec) {
@@ -96,7 +109,8 @@ impl HostedJob {
             self.attempts.wait().await;
             let _ = spawn_blocking(move || {
                 *self.folder.lock() = Folder::Removed;
-                remove_tree(&self.dir).inspect_err(|error| tracing::warn!("cannot remove {:?}: {error}", self.dir))
+                let removed = if self.user.is_some() { remove_passage(&self.root) } else { remove_tree(&self.dir) };
+                removed.inspect_err(|error| tracing::warn!("cannot remove {:?}: {error}", self.dir))
             })
             .await;
         });
@@ -125,6 +139,12 @@ impl HostedJob {
         Ok(fs.credentials().tls().map_or(Ok(()), |tls| fs::write(self.dir.join(CERTIFICATES), tls.to_pem()))?)
     }
 
+    fn fetch_program(&self) -> Result<()> {
+        let Some((digest, program)) = self.brief.program.as_ref().zip(self.program()) else { return Ok(()) };
+        let fetch = || side_files::download(&self.host.fs.clone().into(), &shipped::path(digest), &program, 0);
+        if self.user.is_some() { fetch() } else { self.host.programs.place(digest, &self.root, &program, fetch) }
+    }
+
     /// Fills the folder, unless an earlier attempt has. Blocks.
     pub fn prepare(&self) -> Result<()> {
         let mut folder = self.folder.lock();
@@ -133,14 +153,11 @@ impl HostedJob {
             Folder::Removed => return Err(Error::io("the job has ended")),
             Folder::Incomplete => {}
         }
-        if let Some(root) = self.user.and(self.dir.parent()) {
-            confine::make_passage(root).about(root.display())?;
+        if self.user.is_some() {
+            make_passage(&self.root).about(self.root.display())?;
         }
         start_afresh(&self.dir).and_then(|_| fs::create_dir(self.temporary_dir())).about(self.dir.display())?;
-        if let Some((digest, program)) = self.brief.program.as_ref().zip(self.program()) {
-            let fs = self.host.fs.clone().into();
-            side_files::download(&fs, &shipped::path(digest), &program, 0).about("cannot fetch the job's program")?;
-        }
+        self.fetch_program().about("cannot fetch the job's program")?;
         let files = side_files::parse(&self.brief.side_files, &self.brief.args.config)?;
         side_files::fetch(&files, Some((&self.host.fs.clone().into(), &self.brief.user)), &self.dir.join("files"))?;
         self.write_credentials().about(self.dir.display())?;
@@ -148,29 +165,4 @@ impl HostedJob {
         *folder = Folder::Ready;
         Ok(())
     }
-}
-
-/// Makes `dir` an empty folder that only this user can enter, and returns its absolute path.
-pub(super) fn start_afresh(dir: &Path) -> io::Result<PathBuf> {
-    remove_tree(dir)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    std::path::absolute(dir)
-}
-
-/// Removes a folder, if it exists, even where a task has made parts of it read-only.
-pub(super) fn remove_tree(dir: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(dir) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
-        removed => return removed,
-    }
-    let mut folders = vec![dir.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            folders.extend(entry.file_type()?.is_dir().then(|| entry.path()));
-        }
-    }
-    fs::remove_dir_all(dir)
 }

@@ -5,7 +5,9 @@ mod channel;
 mod child;
 mod confine;
 mod fetch;
+mod folders;
 mod hosted_job;
+mod programs;
 mod serve;
 mod session;
 
@@ -15,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::{Credentials, FileSystem};
-use dfs_protocol::{Config, Error, NodeId, Result};
+use dfs_protocol::{Config, NodeId, Result};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -24,7 +26,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::child::run_if_task;
-use self::hosted_job::{HostedJob, remove_tree};
+use self::folders::Folders;
+use self::hosted_job::HostedJob;
+use self::programs::Programs;
 use crate::JobId;
 use crate::coordinator::link::Link;
 use crate::scheduler::{Node, PoolId};
@@ -79,10 +83,8 @@ pub struct Worker(Arc<Host>);
 
 struct Host {
     node: Node,
-    /// Jobs are spread over these folders, in which nothing outlives its job.
-    roots: Vec<PathBuf>,
-    /// The same for jobs whose tasks have a uid of their own, which cannot enter the datanode's directories.
-    open_roots: Vec<PathBuf>,
+    folders: Folders,
+    programs: Programs,
     all_are_trusted: bool,
     fs: FileSystem,
     coordinator: Link,
@@ -98,24 +100,10 @@ impl Worker {
     pub fn new(options: WorkerOptions) -> Result<Self> {
         let WorkerOptions { id, dirs, namenodes, address, rack, slots, config, credentials } = options;
         let fs = FileSystem::new(Some(&namenodes), &config, credentials)?;
-        let local_dirs = Vec::from_iter(config.list("mapreduce.cluster.local.dir").map(PathBuf::from));
-        let open_dirs = if local_dirs.is_empty() { vec![std::env::temp_dir()] } else { local_dirs.clone() };
-        let open_root = |dir: &PathBuf| std::path::absolute(dir.join(format!("dfs-user-tasks-{id}")));
-        let open_roots = open_dirs.iter().map(open_root).collect::<Result<Vec<_>, _>>()?;
-        open_roots.iter().for_each(|root| _ = remove_tree(root));
-        let chosen = local_dirs.iter().map(|dir| dir.join(format!("tasks-{id}")));
-        let roots = Some(chosen.collect::<Vec<_>>()).filter(|roots| !roots.is_empty()).unwrap_or(dirs);
-        let usable = |root: &PathBuf| {
-            hosted_job::start_afresh(root)
-                .inspect_err(|error| tracing::warn!("tasks cannot use {root:?}: {error}"))
-                .ok()
-        };
-        let roots = Some(roots.iter().filter_map(usable).collect::<Vec<_>>()).filter(|usable| !usable.is_empty());
         Ok(Self(Arc::new(Host {
             node: Node { address, rack, pool: slots.pool, slots: slots.count },
-            roots: roots
-                .ok_or_else(|| Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"))?,
-            open_roots,
+            folders: Folders::new(id, dirs, &config)?,
+            programs: Programs::default(),
             all_are_trusted: config.flag(confine::TRUSTED)?,
             coordinator: Link::new(&fs),
             fs,
@@ -136,8 +124,8 @@ impl Worker {
         session::attend(&self.0, shutdown).await;
         self.0.hosting.close();
         let _ = timeout(STOP_GRACE, self.0.hosting.wait()).await;
-        let roots = [&self.0.roots[..], &self.0.open_roots].concat();
-        let _ = spawn_blocking(move || roots.iter().try_for_each(|root| remove_tree(root))).await;
+        let host = self.0.clone();
+        let _ = spawn_blocking(move || host.folders.remove_all()).await;
     }
 
     /// Keeps the worker and its tasks told of the namenodes' addresses, for as long as those can change.

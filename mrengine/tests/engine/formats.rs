@@ -172,3 +172,14 @@ fn formats_of_one_s_own_read_and_write() {
     bench.run(job, "mapreduce.job.reduces=0");
     assert_eq!(bench.output(), "c1a2b3");
 }
+
+#[test]
+fn streaming_writes_the_configured_format_and_reads_it_back() {
+    let (bench, class) = (Bench::with("b\t2\na\t1\tone\n"), "mapreduce.job.outputformat.class");
+    bench.fails(built_in("streaming"), &format!("{class}=my.Format"), &[class, "SequenceFileOutputFormat"]);
+    bench.run(built_in("streaming"), &format!("{class}=org.apache.hadoop.mapred.SequenceFileOutputFormat"));
+    assert!(bench.parts()[0].starts_with(b"SEQ"));
+    bench.pass_on();
+    bench.run(built_in("streaming"), "mapred.input.format.class=SequenceFileAsTextInputFormat");
+    assert_eq!(bench.output(), "a\t1\tone\nb\t2\n");
+}

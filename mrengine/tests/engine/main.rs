@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod builtin;
+mod examples;
 mod formats;
 mod model;
 mod shuffle;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use dfs_mrengine::builtin::Words;
 use dfs_mrengine::{Definition, Emit, Job, JobArgs, Lines, Mapper, Report, Result, Text, TextRef, local};
 
 const SPLIT_SIZE: &str = "mapreduce.input.fileinputformat.split.maxsize";
@@ -83,20 +85,6 @@ impl Bench {
 
 fn built_in(name: &str) -> fn(&JobArgs) -> Result<Job> {
     dfs_mrengine::builtin::require(name).unwrap().build
-}
-
-#[derive(Clone)]
-struct Words;
-
-impl Mapper for Words {
-    type In = Lines;
-    type Key = Text;
-    type Value = u64;
-
-    fn map(&mut self, line: &TextRef, out: &mut impl Emit<Text, u64>) -> Result<()> {
-        line.words().for_each(|word| out.emit(word, 1));
-        Ok(())
-    }
 }
 
 /// What WordCount must give with one reducer.

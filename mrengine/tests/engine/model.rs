@@ -188,3 +188,22 @@ fn stopped_job_leaves_nothing() {
     assert_eq!(local::run(&job, &plan, &bench.path(""), &mut |_| false).unwrap_err().to_string(), "the job was killed");
     assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 2, "only `in` and `scratch` may be left");
 }
+
+#[test]
+fn silent_task_fails_at_the_timeout() {
+    #[derive(Clone)]
+    struct Silent;
+    impl Mapper for Silent {
+        type In = Lines;
+        type Key = ();
+        type Value = ();
+        fn map(&mut self, _: &TextRef, out: &mut impl Emit<(), ()>) -> Result<()> {
+            loop {
+                out.task().check_wanted()?;
+                std::thread::yield_now();
+            }
+        }
+    }
+    let job = |args: &JobArgs| Ok(Job::map(&args.inputs, Silent).map_only());
+    Bench::with("x").fails(job, "mapreduce.task.timeout=50", &["map task 0", "no progress for 50ms"]);
+}

@@ -149,6 +149,12 @@ impl Client {
         }
     }
 
+    /// Ends a connection that could carry another request, and waits until the server is done with it.
+    fn hang_up(self) {
+        self.socket.shutdown(std::net::Shutdown::Write).unwrap();
+        self.assert_closed();
+    }
+
     /// Waits until the server has closed the connection.
     fn assert_closed(mut self) {
         let ended = self.socket.read_to_end(&mut Vec::new());

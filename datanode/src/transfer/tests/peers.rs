@@ -85,7 +85,7 @@ fn large_packets_share_one_budget() {
     assert_eq!(node.pipeline(Stage::Create, other(0), 0, &[]).send(&data, 0..3 << 20), Err((0, Status::Error)));
     node.pipeline(Stage::Create, other(1), 0, &[]).send(&data, 0..512 << 10).unwrap();
     large.end(3 << 20, true).unwrap();
-    large.assert_closed();
+    large.hang_up();
     assert!(budget.available_permits() >= 2 << 20);
 }
 

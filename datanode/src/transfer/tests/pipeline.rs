@@ -116,7 +116,7 @@ fn a_new_node_joins_a_pipeline_whose_old_writer_is_still_connected() {
     let mut new = nodes[0].pipeline(Stage::StreamingRecovery, version(1, 700), 2, &[spare.address()]);
     old.assert_closed();
     new.send(&data, 512..2000).and_then(|()| new.end(2000, true)).unwrap();
-    nodes[0].pipeline(Stage::CloseRecovery, version(2, 2000), 3, &[spare.address()]).assert_closed();
+    nodes[0].pipeline(Stage::CloseRecovery, version(2, 2000), 3, &[spare.address()]).hang_up();
     assert_eq!(spare.holds(), (version(3, 2000), data));
 }
 
