@@ -74,10 +74,13 @@ class LargeNamespace:
 
     def _await_reports(self) -> None:
         deadline = time.monotonic() + PATIENCE
-        while sum(node["replicas"] for node in json.loads(self._get("/api/v1/admin/datanodes"))) != 3 * self.files:
+        while self._replicas() != 3 * self.files:
             if time.monotonic() > deadline:
                 raise TimeoutError("the namenode has not heard of every replica")
             time.sleep(0.2)
+
+    def _replicas(self) -> int:
+        return sum(node["replicas"] for node in json.loads(self._get("/api/v1/admin/datanodes"))["items"])
 
     def _get(self, route: str) -> str:
         return run(["curl", "-sSf", "--noproxy", "*", f"http://{self.cluster.address}{route}"]).stdout.decode()
