@@ -22,14 +22,18 @@ impl Folders {
     pub fn new(id: NodeId, own: Vec<PathBuf>, config: &Config) -> Result<Self> {
         let chosen =
             config.list("mapreduce.cluster.local.dir").map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
-        let (roots, open_roots) = match chosen.is_empty() {
-            true => (own, vec![std::path::absolute(std::env::temp_dir())?]),
-            false => (chosen.iter().map(|dir| dir.join(format!("tasks-{id}"))).collect(), chosen),
-        };
         let usable = |root: &PathBuf| {
             start_afresh(root).inspect_err(|error| tracing::warn!("tasks cannot use {root:?}: {error}")).ok()
         };
-        let roots: Vec<_> = roots.iter().filter_map(usable).collect();
+        let with_root = |dir: PathBuf| {
+            // `start_afresh` would make a missing one private, which shuts other uids out. It reports any failure.
+            _ = fs::create_dir_all(&dir);
+            usable(&dir.join(format!("tasks-{id}"))).map(|root| (root, dir))
+        };
+        let (roots, open_roots): (Vec<PathBuf>, Vec<PathBuf>) = match chosen.is_empty() {
+            true => (own.iter().filter_map(usable).collect(), vec![std::path::absolute(std::env::temp_dir())?]),
+            false => chosen.into_iter().filter_map(with_root).unzip(),
+        };
         if roots.is_empty() {
             return Err(Error::io("tasks have no folder to write in; see mapreduce.cluster.local.dir"));
         }
@@ -119,5 +123,18 @@ mod tests {
 
         Folders::new(id, Vec::new(), &config).unwrap();
         assert!(taken.is_symlink() && !next.exists());
+    }
+
+    #[test]
+    fn a_missing_local_dir_is_made_with_the_usual_mode_and_an_unusable_one_gets_no_passage() {
+        let dir = tempfile::tempdir().unwrap();
+        let [file, missing, usual] = ["file", "missing", "usual"].map(|name| dir.path().join(name));
+        fs::write(&file, "").unwrap();
+        fs::create_dir(&usual).unwrap();
+        let both = format!("{},{}", file.display(), missing.display());
+        let config = Config::default().with("mapreduce.cluster.local.dir", both);
+        let folders = Folders::new(NodeId::random(), Vec::new(), &config).unwrap();
+        assert_eq!(missing.metadata().unwrap().mode(), usual.metadata().unwrap().mode());
+        assert_eq!(folders.open_roots, [missing]);
     }
 }
