@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::orders::Author;
-use super::records::{create_private, is_older, list};
+use super::private_files::{create_private, older_than};
 use super::term::Term;
 use crate::submit::{Digest, Request};
 use crate::{JobId, JobStatus};
@@ -76,7 +76,7 @@ impl Term {
 }
 
 pub(super) async fn expire(fs: &FileSystem, age: Duration) -> Result<()> {
-    for file in list(fs, KEYS).await?.iter().filter(|file| is_older(file, age)) {
+    for file in older_than(fs, KEYS, age).await? {
         fs.delete(&file.path, false).await?;
     }
     Ok(())

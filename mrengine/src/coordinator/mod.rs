@@ -10,6 +10,7 @@ pub(crate) mod link;
 mod live_job;
 mod metrics;
 pub(crate) mod orders;
+mod private_files;
 mod records;
 mod routes;
 mod sessions;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use dfs_client::{CreateOptions, FileStatus, FileSystem, FileWriter, path};
-use dfs_protocol::{Context, Error, ErrorKind, InodeId, Result, now_ms};
+use dfs_client::{FileStatus, FileSystem};
+use dfs_protocol::{Context, Error, ErrorKind, InodeId, Result};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::private_files::{create_private, list, make_private, older_than};
 use super::submission::Submission;
 use super::timeline::Span;
 use crate::{AttemptLog, JobId, JobStatus};
@@ -115,9 +116,9 @@ impl Records {
 
     /// Deletes history older than `age`.
     pub async fn expire(&self, age: Duration) -> Result<()> {
-        for file in list(&self.fs, HISTORY).await?.iter().filter(|file| is_older(file, age)) {
+        for file in older_than(&self.fs, HISTORY, age).await? {
             self.fs.delete(&file.path, false).await?;
-            id_of(file).map(|id| self.latest.lock().remove(&id));
+            id_of(&file).map(|id| self.latest.lock().remove(&id));
         }
         Ok(())
     }
@@ -167,36 +168,6 @@ fn decode(bytes: &[u8]) -> Result<Record> {
 
 fn id_of(file: &FileStatus) -> Option<JobId> {
     file.name().parse().ok()
-}
-
-pub(super) fn is_older(file: &FileStatus, age: Duration) -> bool {
-    Duration::from_millis(now_ms().saturating_sub(file.modified)) > age
-}
-
-/// A directory's entries. The directories appear with the first job, so a missing one is empty.
-pub(super) async fn list(fs: &FileSystem, dir: &str) -> Result<Vec<FileStatus>> {
-    match fs.list(dir).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        listed => listed,
-    }
-}
-
-/// Creates a file that only the server's user can read, and that appears when it is closed.
-pub(super) async fn create_private(fs: &FileSystem, file: &str) -> Result<FileWriter> {
-    let options =
-        CreateOptions { overwrite: true, permission: Some(0o600), require_parent: true, ..Default::default() };
-    match fs.create_atomic(file, &options).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            make_private(fs, path::parent(file).unwrap_or("/")).await?;
-            fs.create_atomic(file, &options).await
-        }
-        created => created,
-    }
-}
-
-async fn make_private(fs: &FileSystem, dir: &str) -> Result<()> {
-    fs.mkdirs_with("/.jobs", 0o700).await?;
-    fs.mkdirs_with(dir, 0o700).await
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use dfs_protocol::{Error, Result, now_ms};
 use futures_util::StreamExt;
 use sha2::{Digest as _, Sha256};
 
-use super::records::{create_private, is_older, list};
+use super::private_files::{create_private, older_than};
 use crate::submit::Digest;
 
 const DIR: &str = "/.jobs/files";
@@ -44,8 +44,8 @@ pub(super) async fn store(fs: &FileSystem, digest: &Digest, body: Body) -> Resul
 }
 
 pub(super) async fn expire(fs: &FileSystem, age: Duration, in_use: &HashSet<String>) -> Result<()> {
-    for file in list(fs, DIR).await? {
-        if is_older(&file, age) && !in_use.contains(&file.path) {
+    for file in older_than(fs, DIR, age).await? {
+        if !in_use.contains(&file.path) {
             fs.delete(&file.path, false).await?;
         }
     }
