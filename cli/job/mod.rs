@@ -63,8 +63,7 @@ pub fn distcp(args: &[String], config: Config) -> Result<()> {
 
 /// Runs a built-in job on the cluster, and prints nothing.
 pub fn run_builtin(name: &str, inputs: &[&str], output: &str, config: &Config) -> Result<Counters> {
-    let inputs = inputs.iter().map(|&input| input.to_owned()).collect();
-    let args = JobArgs { inputs, output: output.to_owned(), config: config.clone() };
+    let args = JobArgs { config: config.clone(), ..JobArgs::new(inputs.iter().copied(), output) };
     Runner::new(config, false, Style::Quiet)?.run_builtin(name, &args)
 }
 

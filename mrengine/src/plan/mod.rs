@@ -25,6 +25,15 @@ const OLDER_NAMES: [(&str, &str); 6] = [
     ("mapred.compress.map.output", "mapreduce.map.output.compress"),
 ];
 
+/// In each pair, gives the second setting the value of the first, unless it has one of its own.
+pub(crate) fn adopt_names(config: &mut Config, names: &[(&str, &str)]) {
+    for &(older, name) in names {
+        if let Some(value) = config.get(older).filter(|_| config.get(name).is_none()).map(str::to_owned) {
+            config.set(name, value);
+        }
+    }
+}
+
 /// What a job is run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobArgs {
@@ -84,11 +93,7 @@ impl Definition {
     /// Checks the settings and paths, and cuts the input into enough splits for `slots` tasks at once.
     pub fn plan(&self, args: &JobArgs, storage: &Storage, slots: usize) -> Result<Plan> {
         let mut args = args.clone();
-        for (older, name) in OLDER_NAMES {
-            if let Some(value) = args.config.get(older).filter(|_| args.config.get(name).is_none()).map(str::to_owned) {
-                args.config.set(name, value);
-            }
-        }
+        adopt_names(&mut args.config, &OLDER_NAMES);
         Tuning::from_config(&args.config)?;
         crate::task::output_codec(&args.config)?;
         let job = (self.build)(&args)?;

@@ -70,21 +70,19 @@ impl SegmentSink {
 
     /// Reads a segment of `len` bytes from `source`, and verifies it.
     pub fn accept(&self, map: u32, len: u64, source: &mut dyn Read) -> Result<(), AcceptError> {
-        let task = &self.merger.task;
-        let store = if self.reserve(len).map_err(AcceptError::Sink)? {
+        let whole = |store| Spill::Stored(Arc::new(store), vec![0, len]);
+        if self.reserve(len).map_err(AcceptError::Sink)? {
             let mut bytes = large_vec(len as usize);
             let copied = self.copy(source, len, &mut bytes);
             let mut held = self.held.lock();
             held.arriving -= len;
             copied?;
-            let spill = Spill::Stored(Arc::new(Store::Memory(bytes)), vec![0, len]);
-            return self.keep(&mut held, map, spill).map_err(AcceptError::Sink);
-        } else {
-            let mut file = Scratch::unnamed(task).map_err(AcceptError::Sink)?;
-            self.copy(source, len, &mut file)?;
-            Arc::new(Store::Disk(file.finish().map_err(AcceptError::Sink)?))
-        };
-        self.keep(&mut self.held.lock(), map, Spill::Stored(store, vec![0, len])).map_err(AcceptError::Sink)
+            return self.keep(&mut held, map, whole(Store::Memory(bytes))).map_err(AcceptError::Sink);
+        }
+        let mut file = Scratch::unnamed(&self.merger.task).map_err(AcceptError::Sink)?;
+        self.copy(source, len, &mut file)?;
+        let spill = whole(Store::Disk(file.finish().map_err(AcceptError::Sink)?));
+        self.keep(&mut self.held.lock(), map, spill).map_err(AcceptError::Sink)
     }
 
     /// Takes a segment from a map output on this machine. A large one is not copied, but read where it lies.

@@ -15,7 +15,7 @@ pub(super) fn of(task: &Task) -> Vec<(String, String)> {
     settings.set("mapreduce.job.id", &spec.job_id);
     settings.set("mapreduce.job.maps", spec.maps);
     settings.set("mapreduce.job.reduces", spec.reducers);
-    settings.set("mapreduce.task.id", format!("task_{job}_{}_{:06}", if is_map { 'm' } else { 'r' }, attempt.task));
+    settings.set("mapreduce.task.id", format!("task_{job}_{}_{:06}", attempt.kind.letter(), attempt.task));
     settings.set("mapreduce.task.attempt.id", format!("attempt_{job}_{attempt}"));
     settings.set("mapreduce.task.ismap", is_map);
     settings.set("mapreduce.task.partition", attempt.task);

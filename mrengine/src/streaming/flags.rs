@@ -5,6 +5,7 @@ use dfs_protocol::Config;
 
 use super::environment::CMDENV;
 use super::{COMBINER, INPUT_FORMAT, MAPPER, PARTITIONER, REDUCER};
+use crate::plan::adopt_names;
 use crate::side_files::{ARCHIVES, FILES};
 use crate::{CommandLine, ConfiguredOutput, JobArgs, TextOutput};
 
@@ -52,9 +53,7 @@ pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
         }
     }
     let mut config = line.config;
-    for (other, name) in OTHER_NAMES {
-        config.extend(config.get(other).filter(|_| config.get(name).is_none()).map(|value| (name, value.to_owned())));
-    }
+    adopt_names(&mut config, &OTHER_NAMES);
     if let Some(fields) = config.parse::<u32>("num.key.fields.for.partition")? {
         config.set(super::PARTITIONER_OPTIONS, format!("-k1,{fields}"));
     }

@@ -124,7 +124,7 @@ impl Place {
     }
 
     pub fn remove(&self) -> Result<()> {
-        self.cluster.clone().map_or(Storage::Local, Storage::Cluster).delete(&self.path).map(drop)
+        self.cluster.clone().map_or(Storage::Local, Storage::Cluster).delete(&self.path)
     }
 
     /// The CRC32C of the whole file. Datanodes that keep that kind give it without sending the data.
