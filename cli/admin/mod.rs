@@ -110,7 +110,7 @@ pub fn tree() -> clap::Command {
     Tool::command()
 }
 
-/// Runs a command line that starts with `fsck` or `admin`, or with Hadoop's `dfsadmin`, `balancer` or `debug`.
+/// Runs a command line that starts with `fsck`, `admin` or `token`, or Hadoop's `dfsadmin`, `balancer` or `debug`.
 pub fn run(args: &[String], config: &Config) -> Result<ExitCode> {
     let tool = crate::examples::parse(respell(args)?);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -3,6 +3,7 @@
 //! 1. The record is saved. From here on some coordinator will finish the job.
 //! 2. Tasks write into a staging directory that belongs to this term.
 //! 3. The record is saved with the outcome, and with the inode of the directory that is to become the output.
+//!    Meanwhile the winning attempts' files move into that directory.
 //! 4. One rename, which cannot overwrite, publishes that directory.
 //! 5. The record moves to the history. Only now does anyone hear that the job has finished.
 //!

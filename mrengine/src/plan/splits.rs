@@ -15,7 +15,7 @@ const MIN_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
 const MAX_SPLITS: usize = 1_000_000;
 /// Less than this is not worth a task of its own only to keep a slot busy.
 const SMALLEST_SHARE: u64 = 4 << 20;
-/// The most that is packed into one split in place of a block.
+/// How much of small files is packed into a split, for each block that its map may be given.
 const LARGEST_PACK: u64 = 128 << 20;
 /// Blocks smaller than this were chosen by someone who expects a map for each.
 const LARGE_BLOCK: u64 = 64 << 20;

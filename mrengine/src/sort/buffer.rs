@@ -108,6 +108,7 @@ impl SortBuffer {
         let partition_bits = (u32::BITS - partitions.saturating_sub(1).leading_zeros()).next_multiple_of(8);
         Self {
             layout: Layout { partition_bits },
+            // `append` writes past the end of a short record, which must not make a full buffer grow.
             data: large_vec(budget + 64),
             entries: large_vec(budget / size_of::<Entry>()),
         }

@@ -30,7 +30,7 @@ pub use segments::{AcceptError, SegmentSink, Shuffle};
 /// An order of encoded keys other than that of their bytes.
 pub(crate) type Comparator = Arc<dyn Fn(&[u8], &[u8]) -> Ordering + Send + Sync>;
 
-/// The most reducers that a job may have: a sort entry has 16 bits for the partition.
+/// The most reducers that a job may have: a sort entry gives at most two bytes to the partition.
 pub const MAX_REDUCERS: u32 = 1 << 16;
 
 /// Takes encoded records.
