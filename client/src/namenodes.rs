@@ -138,7 +138,7 @@ impl Namenodes {
                 let client = self.client(index);
                 let outcome = tokio::select! {
                     biased;
-                    outcome = client.call_as(id, retry, request) => outcome.map_err(without_stack_trace),
+                    outcome = client.call_as(id, retry, request) => outcome,
                     leader = self.other_leader(index), if self.group.len() > 1 => Err(standby(Some(leader.address()))),
                 };
                 retry += 1;
@@ -184,14 +184,6 @@ fn is_silence(kind: ErrorKind) -> bool {
 
 fn is_not_now(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::Standby | ErrorKind::Retriable)
-}
-
-/// HDFS sends its Java stack after the message.
-fn without_stack_trace(error: Error) -> Error {
-    match error.message().split_once("\n\tat ") {
-        Some((message, _)) => Error::new(error.kind(), message),
-        None => error,
-    }
 }
 
 fn give_up(failures: &[(Arc<RpcClient>, Error)]) -> Error {
