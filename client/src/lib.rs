@@ -8,6 +8,7 @@
 
 #![warn(missing_docs)]
 
+mod addresses;
 mod backoff;
 pub mod blocking;
 pub mod codec;
@@ -23,6 +24,7 @@ mod settings;
 mod status;
 mod write;
 
+pub use addresses::namenode_addresses;
 pub use dfs_protocol::Tls;
 pub use dfs_protocol::acl::{Access, AclEntry, AclKind, AclScope};
 pub use dfs_protocol::checksum::{Checksum, ChecksumKind};
@@ -32,7 +34,6 @@ pub use dfs_protocol::xattr::XAttrName;
 pub use dfs_protocol::{BlockId, Config, Datanode, Error, ErrorKind, InodeId, Result};
 pub use fs::{ChecksumMode, FileChecksum, FileSystem, XAttrMode};
 pub use location::Location;
-pub use namenodes::namenode_addresses;
 pub use read::FileReader;
 pub use status::{AclStatus, BlockLocation, Capacity, ContentSummary, FileStatus, Page, ServerDefaults};
 pub use write::{CreateOptions, FileWriter};

@@ -18,9 +18,9 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::datanodes::Datanodes;
-use crate::namenodes::{self, Group, Namenodes};
+use crate::namenodes::{Group, Namenodes};
 use crate::settings::Settings;
-use crate::{Location, ServerDefaults, path};
+use crate::{Location, ServerDefaults, addresses, path};
 
 /// For how many users [`FileSystem::as_user`] keeps a connection.
 const MAX_REMEMBERED_USERS: usize = 64;
@@ -63,9 +63,9 @@ impl FileSystem {
     /// `url` is `hdfs://HOST:PORT`, `hdfs://A:PORT,B:PORT,C:PORT` or `hdfs://NAMESERVICE`; the scheme may be left out.
     /// Without a host it stands for `fs.defaultFS`, or else `127.0.0.1:8020`.
     pub fn new(url: Option<&str>, config: &Config, credentials: Credentials) -> Result<Self> {
-        let authority = namenodes::authority(url, config)?;
+        let authority = addresses::authority(url, config)?;
         let settings = Settings::new(config)?;
-        let addresses = namenodes::addresses(&authority, config)?;
+        let addresses = addresses::behind(&authority, config)?;
         let credentials =
             credentials.for_cluster(&Vec::from_iter(addresses.iter().chain([&authority]).map(String::as_str)))?;
         let cluster = Arc::new(Cluster {
@@ -161,7 +161,7 @@ impl FileSystem {
     /// The path in `url`, which must not name another cluster.
     pub(crate) fn strip_url(&self, url: &str) -> Result<String> {
         let is_ours = |authority: &str| {
-            let addresses = namenodes::addresses(authority, self.config());
+            let addresses = addresses::behind(authority, self.config());
             addresses.is_ok_and(|addresses| addresses.iter().all(|one| self.cluster.group.addresses.contains(one)))
         };
         match Location::parse(url)? {
