@@ -15,6 +15,7 @@ pub mod codec;
 mod datanodes;
 mod fs;
 pub mod glob;
+mod located;
 mod location;
 mod namenodes;
 pub mod path;

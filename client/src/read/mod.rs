@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-pub(crate) use blocks::{Attempts, FileBlocks, Replica, op_header, require_plain, retain_nodes};
+pub(crate) use blocks::{Attempts, FileBlocks, Replica};
 use bytes::{Buf, Bytes, BytesMut};
 use cursor::Cursor;
 use dfs_protocol::{Error, ErrorKind, Result};

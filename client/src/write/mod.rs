@@ -22,7 +22,7 @@ use tokio::io::AsyncWrite;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::read::require_plain;
+use crate::located::require_plain;
 
 /// A file's first buffer starts this small, since most files are.
 const FIRST_BUFFER: usize = 16 << 10;

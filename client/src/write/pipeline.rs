@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 
 use super::lease::Lease;
 use crate::datanodes::SUSPICIOUS_SILENCE;
-use crate::read::{op_header, retain_nodes};
+use crate::located::{op_header, retain_nodes};
 
 /// After this many nodes have failed one block, the fault is not theirs.
 const MAX_FAILED_NODES: usize = 16;
