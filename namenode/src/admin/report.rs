@@ -1,7 +1,7 @@
 //! The report on the cluster and its datanodes.
 
 use dfs_protocol::admin::{BlockCounts, NodeReport, NodeState, Report};
-use dfs_protocol::{Datanode, Result, now_ms};
+use dfs_protocol::{Datanode, Result};
 
 use super::Admin;
 use super::health::Examiner;
@@ -35,7 +35,7 @@ impl Admin {
             newer_replicas: newer(status.node.id),
             transfers: status.transfers,
             failed_dirs: status.failed_dirs,
-            last_contact_ms: Some(now_ms().saturating_sub(status.silent_for.as_millis() as u64)),
+            last_contact_ms: Some(status.last_contact_ms()),
             ..unheard(status.node, if status.live { NodeState::Live } else { NodeState::Dead })
         }));
         let add_decisions = self.log.read(|namespace| {

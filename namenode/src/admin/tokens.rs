@@ -30,7 +30,7 @@ impl TokenRegistry for Tokens {
     }
 
     fn leads(&self) -> bool {
-        self.log.leadership().borrow().is_some()
+        self.log.leads()
     }
 }
 

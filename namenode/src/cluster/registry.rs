@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dfs_protocol::reports::{FullReport, Heartbeat, Load, Order, Orders, Session, Traffic, Usage};
-use dfs_protocol::{BlockId, Datanode, Error, ErrorKind, NodeId, Result};
+use dfs_protocol::{BlockId, Datanode, Error, ErrorKind, NodeId, Result, now_ms};
 use foldhash::HashSet;
 use tokio::sync::Notify;
 
@@ -59,6 +59,13 @@ pub struct NodeStatus {
     pub failed_dirs: u32,
     pub traffic: Traffic,
     pub silent_for: Duration,
+}
+
+impl NodeStatus {
+    /// When it was last heard, in milliseconds since 1970.
+    pub fn last_contact_ms(&self) -> u64 {
+        now_ms().saturating_sub(self.silent_for.as_millis() as u64)
+    }
 }
 
 impl Node {

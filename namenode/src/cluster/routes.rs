@@ -5,6 +5,7 @@ use std::time::Instant;
 use axum::extract::State;
 use axum::routing::post;
 use axum::{Json, Router};
+use dfs_protocol::http::FromNode;
 use dfs_protocol::reports::{self, Heartbeat, Orders, Registration, Report, Session, Welcome};
 use dfs_protocol::{Error, Peer, Result};
 
@@ -21,8 +22,12 @@ impl Cluster {
     }
 }
 
-async fn register(State(cluster): State<Cluster>, peer: Peer, Json(it): Json<Registration>) -> Result<Json<Welcome>> {
-    peer.require_node()?;
+async fn register(
+    State(cluster): State<Cluster>,
+    _: FromNode,
+    peer: Peer,
+    Json(it): Json<Registration>,
+) -> Result<Json<Welcome>> {
     let ours = cluster.0.id;
     if let Some(theirs) = it.cluster.filter(|theirs| *theirs != ours) {
         return Err(Error::illegal(format!(
@@ -38,8 +43,7 @@ async fn register(State(cluster): State<Cluster>, peer: Peer, Json(it): Json<Reg
     Ok(Json(Welcome { cluster: ours, secret, session, pulse: state.pulse(), term: state.term() }))
 }
 
-async fn heartbeat(State(cluster): State<Cluster>, peer: Peer, Json(beat): Json<Heartbeat>) -> Result<Json<Orders>> {
-    peer.require_node()?;
+async fn heartbeat(State(cluster): State<Cluster>, _: FromNode, Json(beat): Json<Heartbeat>) -> Result<Json<Orders>> {
     let (wake, deadline) = {
         let (mut state, now) = (cluster.state(), Instant::now());
         let slot = state.hear(beat.session, beat.load, now)?;
@@ -80,8 +84,7 @@ impl Drop for Poll<'_> {
     }
 }
 
-async fn report(State(cluster): State<Cluster>, peer: Peer, Json(report): Json<Report>) -> Result<()> {
-    peer.require_node()?;
+async fn report(State(cluster): State<Cluster>, _: FromNode, Json(report): Json<Report>) -> Result<()> {
     cluster.0.log.local(|namespace| cluster.state().receive(namespace, &report, Instant::now()))?;
     cluster.0.heard.notify_waiters();
     Ok(())

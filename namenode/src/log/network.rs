@@ -95,7 +95,7 @@ impl Wire {
     }
 
     pub async fn greet(&self, address: &str) -> Result<Greeting> {
-        Ok(serde_json::from_slice(&self.send(self.post(address, GREETING, BRIEF)).await?)?)
+        self.http.json(self.post(address, GREETING, BRIEF)).await
     }
 }
 

@@ -51,7 +51,7 @@ pub use self::open_files::{Lease, OpenFile};
 pub use self::path::RESERVED;
 pub use self::recovery::Recovery;
 pub use self::status::{Entry, Listing, Status};
-pub use self::walk::{Summary, Visit, Walk};
+pub use self::walk::{Summary, Walk};
 pub use self::write::NextBlock;
 
 /// Directories, files, blocks and leases: all the metadata that is logged.

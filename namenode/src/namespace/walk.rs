@@ -11,9 +11,6 @@ use super::permission::Who;
 use super::tree::Slot;
 use super::{Entry, Namespace};
 
-/// An inode that a walk has reached.
-pub type Visit<'a> = Entry<'a>;
-
 /// A place in a depth-first walk. What stays put is visited exactly once; what moves may be missed or repeated.
 #[derive(Debug)]
 pub struct Walk {
@@ -86,7 +83,7 @@ impl Namespace {
     }
 
     /// Visits the next inodes, and returns whether the walk is over.
-    pub fn resume(&self, walk: &mut Walk, visit: impl FnMut(Visit)) -> Result<bool> {
+    pub fn resume(&self, walk: &mut Walk, visit: impl FnMut(Entry)) -> Result<bool> {
         self.step((&walk.actor).into(), &mut walk.cursor, visit)
     }
 
@@ -101,7 +98,7 @@ impl Namespace {
         Ok(Walk { actor: caller.into(), cursor: Cursor::new(purpose, self.tree[top].id) })
     }
 
-    fn step(&self, who: Who, cursor: &mut Cursor, mut visit: impl FnMut(Visit)) -> Result<bool> {
+    fn step(&self, who: Who, cursor: &mut Cursor, mut visit: impl FnMut(Entry)) -> Result<bool> {
         if !std::mem::replace(&mut cursor.begun, true)
             && let Some(top) = self.tree.find(cursor.top)
         {

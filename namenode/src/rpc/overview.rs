@@ -3,7 +3,7 @@
 use dfs_protocol::acl::Access;
 use dfs_protocol::proto::{self, *};
 use dfs_protocol::rpc::Call;
-use dfs_protocol::{Block, BlockId, Error, ErrorKind, InodeId, Result, now_ms};
+use dfs_protocol::{Block, BlockId, Error, ErrorKind, InodeId, Result};
 
 use super::ClientService;
 use super::settings::HOT;
@@ -156,8 +156,7 @@ impl ClientService {
         _: &Call,
         _: GetHaServiceStateRequest,
     ) -> Result<GetHaServiceStateResponse> {
-        let leading = self.gate.log.leadership().borrow().is_some();
-        let state = if leading { HaServiceState::Active } else { HaServiceState::Standby };
+        let state = if self.gate.log.leads() { HaServiceState::Active } else { HaServiceState::Standby };
         Ok(GetHaServiceStateResponse { state: state.into() })
     }
 
@@ -204,7 +203,7 @@ fn wire_node((state, status): (AdminState, NodeStatus)) -> DatanodeInfo {
         dfs_used: Some(status.usage.used),
         remaining: Some(status.usage.remaining),
         block_pool_used: Some(status.usage.used),
-        last_update: Some(now_ms().saturating_sub(status.silent_for.as_millis() as u64)),
+        last_update: Some(status.last_contact_ms()),
         xceiver_count: Some(status.transfers),
         admin_state: Some(state.into()),
         num_blocks: status.replicas.try_into().ok(),

@@ -7,7 +7,7 @@ use dfs_protocol::{Error, ErrorKind, Result};
 
 use super::ClientService;
 use super::locating::Layout;
-use crate::namespace::{Entry, Listing, RESERVED, Status, Summary, Visit, Walk};
+use crate::namespace::{Entry, Listing, RESERVED, Status, Summary, Walk};
 
 /// Hadoop's -1.
 const NO_QUOTA: u64 = u64::MAX;
@@ -133,7 +133,7 @@ impl ClientService {
     }
 
     /// Other calls are served between the steps.
-    pub(super) async fn finish_walk(&self, walk: &mut Walk, mut visit: impl FnMut(Visit)) -> Result<()> {
+    pub(super) async fn finish_walk(&self, walk: &mut Walk, mut visit: impl FnMut(Entry)) -> Result<()> {
         while !self.gate.log.local(|ns| ns.resume(walk, &mut visit))? {
             tokio::task::yield_now().await;
         }
