@@ -114,7 +114,8 @@ impl Edit<'_> {
             self.remove_last_block(file);
             return;
         }
-        let nodes = nodes.unwrap_or(self.take_pipeline(file));
+        let pipeline = self.take_pipeline(file);
+        let nodes = nodes.unwrap_or(pipeline);
         let replication = self.ns.tree[file].attributes.replication;
         self.changes.blocks.push(BlockEvent::Closed { block, replication, nodes });
     }
