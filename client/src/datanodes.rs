@@ -79,6 +79,7 @@ impl Datanodes {
         }
     }
 
+    /// The same for a connection that has written a block.
     pub(crate) fn keep_stream(&self, address: String, stream: TcpStream) {
         if let Ok(stream) = stream.into_std() {
             let mut idle = self.idle.lock();

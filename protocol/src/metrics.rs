@@ -18,7 +18,7 @@ const BUCKETS: [f64; 13] = [0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 
 
 /// A part of a node that has metrics.
 pub trait Observed: Send + Sync {
-    /// Adds the present values. Anyone may read them, so they hold no user's name or path.
+    /// Adds the present values. On a datanode anyone may read them, so they hold no user's name or path.
     fn measure<'a>(&'a self, scrape: &'a mut Scrape) -> BoxFuture<'a, ()>;
 
     /// Why this part cannot do its work, if it cannot.

@@ -219,6 +219,7 @@ impl<'a> Pipeline<'a> {
             if let Some(stream) = fs.datanodes().take_idle(&fs.datanodes().name(first)) {
                 let started = Instant::now();
                 match Sender::open(stream, op.clone(), patience).await {
+                    // The node may have closed it while it lay idle, which says nothing about the node.
                     Err(PipelineError { node: None, .. }) if started.elapsed() < patience => {}
                     outcome => return outcome,
                 }

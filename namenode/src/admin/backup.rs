@@ -1,4 +1,4 @@
-//! Backups: an image on its way out of a namenode, and into a new directory.
+//! Backups: checking one, and making a new directory from it.
 
 use std::fs;
 use std::path::Path;

@@ -43,7 +43,7 @@ impl State {
             self.claim(block.id);
         }
         match event {
-            // Trust the logged pipeline instead of waiting for reports: told "not yet", Hadoop's client sleeps 400 ms.
+            // `complete` waits for no report, so the pipeline's replicas must count at once for the next reader.
             BlockEvent::Closed { block, replication, nodes } => {
                 self.recheck_others(block.id, nodes);
                 for earlier in self.unfit.remove(&block.id).unwrap_or_default() {
