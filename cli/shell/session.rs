@@ -80,8 +80,7 @@ impl Shell {
     /// Prints `error`, and makes the command exit with 1.
     pub fn report(&self, error: &Error) {
         self.fail();
-        // HDFS sends a stack trace after the first line.
-        self.warn(error.message().split("\n\tat ").next().unwrap_or_default());
+        self.warn(error.message());
     }
 
     /// Makes the command exit with 1.

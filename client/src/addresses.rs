@@ -4,7 +4,6 @@ use dfs_protocol::{Config, Error, Result};
 
 use crate::Location;
 
-const DEFAULT_AUTHORITY: &str = "127.0.0.1:8020";
 const DEFAULT_PORT: u16 = 8020;
 
 /// The `HOST:PORT` of each namenode of the cluster that `url` names. See [`FileSystem::new`](crate::FileSystem::new).
@@ -14,7 +13,8 @@ pub fn namenode_addresses(url: Option<&str>, config: &Config) -> Result<Vec<Stri
 
 /// The authority in `url`, or else that of the default cluster.
 pub(crate) fn authority(url: Option<&str>, config: &Config) -> Result<String> {
-    for url in [url, config.get("fs.defaultFS").or(config.get("fs.default.name"))].into_iter().flatten() {
+    let configured = config.get("fs.defaultFS").or(config.get("fs.default.name"));
+    for url in [url, configured].into_iter().flatten() {
         match url.trim() {
             "" => {}
             url if !url.contains('/') => return Ok(url.to_owned()),
@@ -25,7 +25,7 @@ pub(crate) fn authority(url: Option<&str>, config: &Config) -> Result<String> {
             },
         }
     }
-    Ok(DEFAULT_AUTHORITY.to_owned())
+    authority(Some(&Config::default().value::<String>("fs.defaultFS")?), config)
 }
 
 /// The addresses behind a nameservice or a list of hosts.
@@ -65,7 +65,7 @@ mod tests {
         assert_eq!(resolve(Some("hdfs:///x")), resolve(None));
         assert_eq!(resolve(Some("hdfs://c:3,[::1]/x")), ["c:3", "[::1]:8020"]);
         assert_eq!(resolve(Some("c:3")), ["c:3"]);
-        assert_eq!(namenode_addresses(None, &Config::default()).unwrap(), [DEFAULT_AUTHORITY]);
+        assert_eq!(namenode_addresses(None, &Config::default()).unwrap(), ["127.0.0.1:8020"]);
     }
 
     #[test]

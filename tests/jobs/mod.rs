@@ -87,7 +87,9 @@ fn assert_nothing_is_left(cluster: &Cluster) {
         let works_there =
             |process: fs::DirEntry| fs::read_link(process.path().join("cwd")).is_ok_and(|dir| dir.starts_with(&tasks));
         wait_until("the tasks' processes to end", || !fs::read_dir("/proc").unwrap().flatten().any(works_there));
-        wait_until("the tasks' files to go", || !node.is_up() || fs::read_dir(&tasks).unwrap().count() == 0);
+        // A worker keeps its latest programs.
+        let is_kept = |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with("program-");
+        wait_until("the tasks' files to go", || !node.is_up() || fs::read_dir(&tasks).unwrap().flatten().all(is_kept));
     }
     let is_staging = |name: &String| name.starts_with('.') && name != ".jobs";
     wait_until("staging directories to go", || !names(cluster, "/").iter().any(is_staging));

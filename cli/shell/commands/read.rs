@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::time::Duration;
 
 use dfs_client::codec::{Codec, SNIFF_LEN};
-use dfs_client::sequence_file::{self, Writable};
+use dfs_client::sequence_file;
 
 use crate::shell::failure::Outcome;
 use crate::shell::flags::Flags;
@@ -46,10 +46,7 @@ pub fn text(shell: &Shell, args: &[String]) -> Outcome {
 
 fn print_records(shell: &Shell, place: &Place, input: impl BufRead) -> Outcome {
     let mut reader = place.named(sequence_file::Reader::new(input))?;
-    let writable = |class: &str| {
-        Writable::from_class(class).ok_or_else(|| place.error(format_args!("{class:?} is not a standard Writable")))
-    };
-    let (keys, values) = (writable(&reader.header().key_class)?, writable(&reader.header().value_class)?);
+    let [keys, values] = place.named(reader.header().writables())?;
     let mut line = Vec::new();
     while let Some((key, value)) = place.named(reader.next_record())? {
         line.clear();

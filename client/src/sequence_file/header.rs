@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 
+use super::Writable;
 use super::wire::{SyncMark, checked_len, damaged, read_array, read_piece, read_vint_len, write_piece};
 use crate::codec::Codec;
 
@@ -43,6 +44,15 @@ impl Header {
     /// A header without metadata.
     pub fn new(key_class: impl Into<String>, value_class: impl Into<String>, compression: Compression) -> Self {
         Self { key_class: key_class.into(), value_class: value_class.into(), compression, metadata: BTreeMap::new() }
+    }
+
+    /// The types of the keys and of the values. It fails for a class that only Java could read.
+    pub fn writables(&self) -> io::Result<[Writable; 2]> {
+        let standard = |class: &str| {
+            let unknown = || io::Error::new(ErrorKind::Unsupported, format!("{class:?} is not a standard Writable"));
+            Writable::from_class(class).ok_or_else(unknown)
+        };
+        Ok([standard(&self.key_class)?, standard(&self.value_class)?])
     }
 
     pub(super) fn read(input: &mut impl Read) -> io::Result<(Self, SyncMark)> {

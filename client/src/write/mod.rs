@@ -10,7 +10,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
-use bytes::Bytes;
 use dfs_protocol::checksum::Checksum;
 use dfs_protocol::transfer::{OutPacket, PacketHeader, WINDOW};
 use dfs_protocol::{Error, InodeId, Result};
@@ -117,11 +116,6 @@ impl FileWriter {
             data = &data[poll_fn(|cx| self.poll_copy(cx, data)).await?..];
         }
         Ok(())
-    }
-
-    /// As [`write_all`](Self::write_all).
-    pub async fn write_bytes(&mut self, data: Bytes) -> Result<()> {
-        self.write_all(&data).await
     }
 
     /// Waits until every node of the pipeline has all that was written. New readers then see it, and it outlives this

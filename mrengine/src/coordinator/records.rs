@@ -54,7 +54,7 @@ impl Records {
     pub async fn save(&self, record: &Record) -> Result<()> {
         let bytes = serde_json::to_vec(&Versioned { version: VERSION, record })?;
         let mut file = create_private(&self.fs, &format!("{RUNNING}/{}", record.status.id)).await?;
-        file.write_bytes(bytes.into()).await?;
+        file.write_all(&bytes).await?;
         file.close().await
     }
 

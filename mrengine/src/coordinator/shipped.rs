@@ -35,7 +35,7 @@ pub(super) async fn store(fs: &FileSystem, digest: &Digest, body: Body) -> Resul
             return Err(Error::illegal("a shipped file has at most 16 GiB; put a larger one in the filesystem"));
         }
         hasher.update(&chunk);
-        file.write_bytes(chunk).await?;
+        file.write_all(&chunk).await?;
     }
     match Digest::of(hasher) {
         actual if actual == *digest => file.close().await,

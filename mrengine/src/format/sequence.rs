@@ -27,9 +27,7 @@ impl<K: Datum, V: Datum> Format for SequenceFile<K, V> {
         let mut file = InputFile::open(task, &piece.path)?;
         file.stop_near(piece.end());
         let reader = Reader::split(BufReader::with_capacity(64 << 10, file), piece.start..piece.end())?;
-        let class =
-            |name: &str| Writable::from_class(name).with_context(|| format!("{name} is not a standard Writable"));
-        let classes = [class(&reader.header().key_class)?, class(&reader.header().value_class)?];
+        let classes = reader.header().writables()?;
         Ok(Self { reader, classes, types: PhantomData })
     }
 

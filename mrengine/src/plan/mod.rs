@@ -1,6 +1,7 @@
 //! From a job's name and arguments to its list of tasks.
 
 mod inputs;
+mod older_names;
 mod splits;
 
 use std::path::PathBuf;
@@ -14,25 +15,6 @@ pub use splits::{Piece, Split};
 use crate::commit::refuse_existing;
 use crate::sort::{MAX_REDUCERS, Tuning};
 use crate::{AttemptId, Committer, Job, Source, Storage, TaskKind, TaskSpec};
-
-/// Hadoop's older names of settings, and those that they stand for.
-const OLDER_NAMES: [(&str, &str); 6] = [
-    ("mapred.reduce.tasks", "mapreduce.job.reduces"),
-    ("mapred.job.name", "mapreduce.job.name"),
-    ("mapred.task.timeout", "mapreduce.task.timeout"),
-    ("mapred.output.compress", "mapreduce.output.fileoutputformat.compress"),
-    ("mapred.output.compression.codec", "mapreduce.output.fileoutputformat.compress.codec"),
-    ("mapred.compress.map.output", "mapreduce.map.output.compress"),
-];
-
-/// In each pair, gives the second setting the value of the first, unless it has one of its own.
-pub(crate) fn adopt_names(config: &mut Config, names: &[(&str, &str)]) {
-    for &(older, name) in names {
-        if let Some(value) = config.get(older).filter(|_| config.get(name).is_none()).map(str::to_owned) {
-            config.set(name, value);
-        }
-    }
-}
 
 /// What a job is run on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +75,7 @@ impl Definition {
     /// Checks the settings and paths, and cuts the input into enough splits for `slots` tasks at once.
     pub fn plan(&self, args: &JobArgs, storage: &Storage, slots: usize) -> Result<Plan> {
         let mut args = args.clone();
-        adopt_names(&mut args.config, &OLDER_NAMES);
+        older_names::adopt(&mut args.config);
         Tuning::from_config(&args.config)?;
         crate::task::output_codec(&args.config)?;
         let job = (self.build)(&args)?;

@@ -5,23 +5,12 @@ use dfs_protocol::Config;
 
 use super::environment::CMDENV;
 use super::{COMBINER, INPUT_FORMAT, MAPPER, PARTITIONER, REDUCER};
-use crate::plan::adopt_names;
 use crate::side_files::{ARCHIVES, FILES};
-use crate::{CommandLine, ConfiguredOutput, JobArgs, TextOutput};
+use crate::{CommandLine, ConfiguredOutput, JobArgs};
 
 pub(super) const USAGE: &str = "-input PATH... -output DIR -mapper CMD [-combiner CMD] [-reducer CMD|NONE] \
     [-numReduceTasks N] [-partitioner CLASS] [-inputformat CLASS] [-outputformat CLASS] \
     [-cmdenv NAME=VALUE]... [-file FILE]...";
-
-/// Names that Hadoop's own manual for Streaming still uses, and the settings that they stand for.
-const OTHER_NAMES: [(&str, &str); 6] = [
-    ("map.output.key.field.separator", super::KEY_FIELD_SEPARATOR),
-    ("mapred.output.key.comparator.class", super::COMPARATOR),
-    ("mapred.text.key.comparator.options", super::COMPARATOR_OPTIONS),
-    ("mapred.text.key.partitioner.options", super::PARTITIONER_OPTIONS),
-    ("mapred.textoutputformat.separator", TextOutput::SEPARATOR),
-    ("mapred.output.format.class", ConfiguredOutput::CLASS),
-];
 
 pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
     let mut line = CommandLine::parse([], config)?;
@@ -53,7 +42,6 @@ pub(super) fn parse(words: Vec<String>, config: Config) -> Result<JobArgs> {
         }
     }
     let mut config = line.config;
-    adopt_names(&mut config, &OTHER_NAMES);
     if let Some(fields) = config.parse::<u32>("num.key.fields.for.partition")? {
         config.set(super::PARTITIONER_OPTIONS, format!("-k1,{fields}"));
     }

@@ -20,10 +20,10 @@ pub(crate) const COMBINER: &str = "stream.combine.streamprocessor";
 pub(crate) const REDUCER: &str = "stream.reduce.streamprocessor";
 const INPUT_FORMAT: &str = "mapred.input.format.class";
 const PARTITIONER: &str = "mapred.partitioner.class";
-const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
-const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
-const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
-const KEY_FIELD_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
+pub(crate) const PARTITIONER_OPTIONS: &str = "mapreduce.partition.keypartitioner.options";
+pub(crate) const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
+pub(crate) const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
+pub(crate) const KEY_FIELD_SEPARATOR: &str = "mapreduce.map.output.key.field.separator";
 
 /// The job that `dfs job stream` runs.
 pub const STREAMING: Definition = Definition::new("streaming", build).with_arguments(flags::USAGE, flags::parse);

@@ -4,7 +4,7 @@ use std::io::BufReader;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use dfs_client::sequence_file::{Reader, Writable};
+use dfs_client::sequence_file::Reader;
 
 use super::script::Script;
 use super::{Input, Streaming, environment};
@@ -79,8 +79,7 @@ impl Streaming {
             Input::SequenceFile => {
                 let file = BufReader::with_capacity(64 << 10, InputFile::open(task, &piece.path)?);
                 let mut reader = Reader::split(file, piece.start..piece.end())?;
-                let class = |name: &str| Writable::from_class(name).with_context(|| format!("cannot print a {name}"));
-                let (keys, values) = (class(&reader.header().key_class)?, class(&reader.header().value_class)?);
+                let [keys, values] = reader.header().writables()?;
                 while let (offset, Some((key, value))) = (reader.position(), reader.next_record()?) {
                     joined.clear();
                     keys.decode(key)?.write_text(&mut joined);
