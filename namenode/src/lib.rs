@@ -7,7 +7,7 @@ mod block_map;
 mod cluster;
 mod group;
 mod log;
-pub mod namespace;
+mod namespace;
 mod repair;
 mod rpc;
 mod store;

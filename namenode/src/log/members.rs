@@ -112,11 +112,15 @@ impl Log {
                 _ => self.enrol(id, address).await?,
             }
         }
-        let mut members = self.members();
-        let settled = members.wait_for(|it| it.list.iter().all(|member| member.id != id || member.votes));
-        self.while_leading(async { drop(settled.await) }).await?;
-        let added = self.current_members().iter().any(|member| member.id == id);
-        added.then_some(()).ok_or_else(|| Error::io(format!("{address} was removed before it had caught up")))
+        // The agreed list lags, so one that it lacks may only have been enrolled a moment ago.
+        let mut agreed = self.members();
+        while !agreed.borrow_and_update().list.iter().any(|member| member.id == id && member.votes) {
+            if self.current_members().iter().all(|member| member.id != id) {
+                return Err(Error::io(format!("{address} was removed before it had caught up")));
+            }
+            self.while_leading(agreed.changed()).await?.map_err(failure)?;
+        }
+        Ok(())
     }
 
     async fn await_arrival(&self, address: &str) -> Result<Greeting> {
