@@ -98,6 +98,15 @@ fn the_scrub_finds_rot_and_a_good_replica_replaces_it() {
 }
 
 #[test]
+fn fsck_reports_a_file_that_rot_keeps_from_being_cut() {
+    let cluster = cluster_with(1, &[]);
+    cluster.put("/f", &[7; 1300]);
+    replicas(&cluster.datanodes[0].dir)[0].flip(1200, 1).unwrap();
+    cluster.dfs(&["truncate", "1100", "/f"]).ok();
+    wait_until("the verdict", || fsck(&cluster).counts.corrupt == 1);
+}
+
+#[test]
 fn a_reader_finds_rot_and_the_last_copy_is_kept() {
     let mut cluster = cluster_with(1, &[]);
     put_blocks(&cluster, "/f", 1, 2);

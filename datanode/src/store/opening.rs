@@ -91,9 +91,9 @@ impl Store {
         };
         let mut file = Box::new(self.checked(sealed.volume, opened)?);
         let changed = file.appender.become_version(version);
-        // Even after a failure, since it takes a writer to seal the file again.
+        // Even after a failure, since it takes a writer to seal the file again. Only then can it be checked for rot.
         let writer = Writer::new(self, Some(claim), sealed.volume, Draft::File(file), Caching::Keep);
-        changed.map(|()| writer)
+        changed.map(|()| writer).inspect_err(|_| self.verify(version.id, |_| true))
     }
 
     /// Stops the block's writer and refuses any other below the fence's stamp. Gives what the node is left with.

@@ -24,16 +24,17 @@ impl<'a> Examiner<'a> {
     /// The block's health, and the nodes that can serve it. An open block has a `pipeline`.
     pub fn examine(&self, block: Block, replication: u16, pipeline: Option<&[NodeId]>) -> (Health, Vec<Slot>) {
         let answers = |slot: &Slot| self.state.is_responsive(self.state.node(*slot), self.now);
+        let damaged = || self.state.unfit(block.id).iter().filter(|it| it.fault == Fault::Damaged);
+        let lost = || if damaged().next().is_some() { Health::Corrupt } else { Health::Missing };
         if let Some(pipeline) = pipeline {
-            let holders: Vec<_> = pipeline.iter().filter_map(|id| self.state.slot(*id)).filter(answers).collect();
-            return (if holders.is_empty() && block.len > 0 { Health::Missing } else { Health::Healthy }, holders);
+            let holders = pipeline.iter().filter_map(|id| self.state.slot(*id)).filter(answers);
+            let holders: Vec<_> = holders.filter(|slot| damaged().all(|it| it.slot != *slot)).collect();
+            return (if holders.is_empty() && block.len > 0 { lost() } else { Health::Healthy }, holders);
         }
         let holders: Vec<_> = self.state.good(block.id).filter(answers).collect();
         let serving = || holders.iter().copied().filter(|slot| self.topology.node(*slot).in_service);
-        let mut unfit = self.state.unfit(block.id).iter();
         let health = match (serving().count(), usize::from(replication)) {
-            _ if holders.is_empty() && unfit.any(|it| it.fault == Fault::Damaged) => Health::Corrupt,
-            _ if holders.is_empty() => Health::Missing,
+            _ if holders.is_empty() => lost(),
             (count, wanted) if count < wanted => Health::UnderReplicated,
             (_, 2..) if self.topology.racks > 1 && self.topology.racks_of(serving()) < 2 => Health::MisReplicated,
             (count, wanted) if count > wanted => Health::OverReplicated,
