@@ -3,6 +3,7 @@
 use std::fs;
 use std::sync::atomic::AtomicUsize;
 
+use dfs_protocol::acl::Access;
 use dfs_protocol::{Caller, ClusterId, Guard};
 use openraft::StorageError;
 use openraft::testing::log::{StoreBuilder, Suite};
@@ -12,6 +13,7 @@ use tempfile::TempDir;
 use super::entries::Entries;
 use super::journal::Sizes;
 use super::*;
+use crate::namespace::command::{Mkdirs, Op};
 use crate::store::disk::Dir;
 use crate::store::disk::simulated::{Fault, SimulatedDir};
 
@@ -75,9 +77,13 @@ impl Member {
     }
 }
 
+fn root() -> Caller {
+    Caller { user: "root".into(), groups: Vec::new(), superuser: true }
+}
+
 async fn mkdir(log: &Log, n: usize) -> Result<Reply> {
-    let root = Caller { user: "root".into(), groups: Vec::new(), superuser: true };
-    log.propose(Command::mkdirs(&root, &format!("/directory-{n}"), 1)).await
+    let mkdirs = Mkdirs { path: format!("/directory-{n}"), mode: 0o755, unmasked: None, parents: true };
+    log.propose(Command::new(&root(), Op::Mkdirs(mkdirs), 1)).await
 }
 
 async fn mkdirs(log: &Log, names: std::ops::Range<usize>) {
@@ -85,7 +91,7 @@ async fn mkdirs(log: &Log, names: std::ops::Range<usize>) {
 }
 
 fn holds(namespace: &Namespace, count: usize) -> bool {
-    (0..count).all(|n| namespace.exists(&format!("/directory-{n}")))
+    (0..count).all(|n| namespace.entry(&root(), &format!("/directory-{n}"), Access::NONE).is_ok_and(|it| it.is_some()))
 }
 
 async fn image_and_purge(log: &Log) {

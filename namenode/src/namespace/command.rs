@@ -38,11 +38,6 @@ impl Command {
         Self::internal(Op::Lead(Lead { owner: owner.to_owned(), group: group.to_owned() }), time)
     }
 
-    pub fn mkdirs(caller: &Caller, path: &str, time: u64) -> Self {
-        let mkdirs = Mkdirs { path: path.to_owned(), mode: 0o755, unmasked: None, parents: true };
-        Self::new(caller, Op::Mkdirs(mkdirs), time)
-    }
-
     pub fn set_admin_state(node: NodeId, state: AdminState, time: u64) -> Self {
         Self::internal(Op::SetAdminState(SetAdminState { node: pack_nodes(&[node]), state: state.into() }), time)
     }

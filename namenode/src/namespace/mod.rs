@@ -41,7 +41,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dfs_protocol::{Block, Generation, InodeId, NodeId, Result};
 
 pub use self::attributes::Attributes;
-pub use self::blocks::{BlockEvent, BlockInfo};
+pub use self::blocks::BlockEvent;
 pub use self::changes::{Changes, RowChange, RowChanges};
 pub use self::command::Command;
 pub use self::datanodes::AdminState;
@@ -52,7 +52,6 @@ pub use self::path::RESERVED;
 pub use self::recovery::Recovery;
 pub use self::status::{Entry, Listing, Status};
 pub use self::walk::{Summary, Walk};
-pub use self::write::NextBlock;
 
 /// Directories, files, blocks and leases: all the metadata that is logged.
 #[derive(Debug)]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use dfs_protocol::acl::Access;
 use dfs_protocol::{Block, Caller, ErrorKind, InodeId, NodeId, Result};
 
-use super::command::Actor;
 use super::inode::Inode;
 use super::limits::PAGE;
 use super::path::{Intent, is_reserved};
@@ -124,12 +123,6 @@ impl<'a> Entry<'a> {
 impl Namespace {
     pub(super) fn entry_at(&self, slot: Slot) -> Entry<'_> {
         Entry { ns: self, slot, inode: &self.tree[slot] }
-    }
-
-    /// Whether `path` names anything, whoever asks.
-    pub fn exists(&self, path: &str) -> bool {
-        let superuser = Actor { superuser: true, ..Default::default() };
-        self.resolve((&superuser).into(), path, Intent::Read).is_ok_and(|found| found.target().is_some())
     }
 
     /// What `path` names, if the caller has `access` to it. `None` if it names nothing.

@@ -53,7 +53,7 @@ fn a_large_directory_goes_at_once_and_is_reclaimed_in_steps_across_restarts() {
     let mut rig = crowded();
     rig.must("create /big/-open");
     assert_eq!(rig.must("delete /big recursive"), Reply::Flag(true));
-    assert!(!rig.ns.exists("/big"));
+    assert_eq!(rig.must("delete /big recursive"), Reply::Flag(false));
     assert_refused(&mut rig, &format!("add /big/-open file={}", 16387 + MANY), ErrorKind::NotFound, "does not exist");
     let mut steps = 1;
     while rig.ns.has_deleted() {
