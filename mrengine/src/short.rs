@@ -154,7 +154,8 @@ pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
 pub(crate) fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     if (1..=WIDTH).contains(&bytes.len()) {
         let len = out.len() + bytes.len();
-        out.extend_from_slice(load::<2>(bytes).map(u8x16::to_array).as_flattened());
+        let [low, high] = load(bytes);
+        out.extend_from_slice([low.to_array(), high.to_array()].as_flattened());
         out.truncate(len);
     } else if !bytes.is_empty() {
         out.extend_from_slice(bytes);

@@ -27,6 +27,22 @@ fn wordcount_runs_beside_its_blocks() {
 }
 
 #[test]
+fn files_of_mixed_sizes_that_share_a_map_are_each_read_once() {
+    let cluster = workers(1, 1, &[]);
+    let (text, counts) = text_and_counts(20_000);
+    let (fs, mut lines) = (client(&cluster).filesystem().clone(), text.split_inclusive('\n'));
+    // More than are fetched ahead at once, with empty ones, and one too large to be.
+    for (number, count) in (0..40).map(|number| number % 7).chain([19_000, 3, usize::MAX]).enumerate() {
+        fs.write(&format!("/in/{number:02}"), String::from_iter(lines.by_ref().take(count)).as_bytes()).unwrap();
+    }
+
+    let outcome = dfs(&cluster, "job run wordcount /in /out").ok();
+
+    assert_eq!(output(&cluster, "/out"), counts);
+    assert_eq!(counter(&outcome, "Bytes Read"), text.len() as u64);
+}
+
+#[test]
 fn a_cluster_in_one_process_runs_jobs_and_remembers_them_after_a_restart() {
     let root = tempfile::tempdir().unwrap();
     let mut server = Server::new(&root.path().join("cluster"), &["cluster"]);

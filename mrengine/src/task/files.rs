@@ -1,11 +1,12 @@
 //! A task's input and output files, on either storage. They keep its progress and byte counters.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Cursor, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use dfs_client::CreateOptions;
 use dfs_client::blocking::{FileReader, FileWriter};
 use dfs_client::codec::{Codec, Encoder};
@@ -32,6 +33,7 @@ pub struct InputFile {
 enum Source {
     Local(File),
     Cluster(Box<FileReader>),
+    Fetched(Cursor<Bytes>),
 }
 
 impl InputFile {
@@ -39,7 +41,13 @@ impl InputFile {
     pub fn open(task: &Task, path: &str) -> Result<Self> {
         let source = match task.storage() {
             Storage::Local => Source::Local(File::open(path).with_context(|| format!("cannot open {path}"))?),
-            Storage::Cluster(fs) => Source::Cluster(Box::new(fs.open(path)?)),
+            Storage::Cluster(fs) => {
+                let fetched = task.state.prefetch.lock().take(fs.as_async(), &task.spec().split.pieces, path);
+                match fetched {
+                    Some(bytes) => Source::Fetched(Cursor::new(bytes)),
+                    None => Source::Cluster(Box::new(fs.open(path)?)),
+                }
+            }
         };
         Ok(Self { task: task.clone(), source })
     }
@@ -55,6 +63,7 @@ impl InputFile {
     pub(crate) fn head(&self, len: usize) -> Result<Vec<u8>> {
         match &self.source {
             Source::Cluster(reader) => Ok(reader.read_at(0, len)?.into()),
+            Source::Fetched(file) => Ok(file.get_ref().iter().take(len).copied().collect()),
             Source::Local(file) => {
                 let mut head = vec![0; len.min(file.metadata()?.len() as usize)];
                 file.read_exact_at(&mut head, 0)?;
@@ -69,6 +78,7 @@ impl Read for InputFile {
         let len = match &mut self.source {
             Source::Local(file) => file.read(out)?,
             Source::Cluster(reader) => reader.read(out)?,
+            Source::Fetched(file) => file.read(out)?,
         };
         self.task.tick().map_err(io::Error::other)?;
         self.task.count(INPUT, BYTES_READ, len as u64);
@@ -84,6 +94,7 @@ impl Seek for InputFile {
         match &mut self.source {
             Source::Local(file) => file.seek(from),
             Source::Cluster(reader) => reader.seek(from),
+            Source::Fetched(file) => file.seek(from),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One attempt at a task: what its code may ask for, and what it reports.
 
 mod files;
+mod prefetch;
 mod spec;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,6 +19,7 @@ pub(crate) use files::output_codec;
 pub use files::{InputFile, OutputFile};
 pub use spec::{AttemptId, TaskKind, TaskSpec};
 
+use self::prefetch::Prefetch;
 use crate::counters::{REDUCE_INPUT_RECORDS, TASK};
 use crate::sort::{Collector, SegmentSink, Shuffle, Tuning};
 use crate::{Definition, Job, JobArgs, Origin, Report, Snapshot, Storage};
@@ -49,6 +51,7 @@ struct State {
     too_many_counters: AtomicBool,
     /// The stored bytes in the split, and how many have been read.
     input: (u64, AtomicU64),
+    prefetch: Mutex<Prefetch>,
     /// The names of output files that have yet to be finished.
     unfinished: Mutex<Vec<String>>,
 }
@@ -73,6 +76,7 @@ impl Task {
             cancelled: AtomicBool::default(),
             on_cancel: Mutex::default(),
             too_many_counters: AtomicBool::default(),
+            prefetch: Mutex::default(),
             unfinished: Mutex::default(),
         };
         Ok(Self { job: Arc::new(job), state: Arc::new(state) })
