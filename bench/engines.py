@@ -124,6 +124,9 @@ def hadoop(trial: Trial, output: Path) -> float | None:
         # The same budget as dfs's default.
         "mapreduce.task.io.sort.mb": "256",
     }
+    if trial.workload.name == "terasort":
+        # Its parts lie in order, so it can have a reducer for each core and still give the same bytes.
+        settings["mapreduce.job.reduces"] = str(CORES)
     main, *args = expand(trial.workload.hadoop, trial.input, output)
     sources = [ROOT / "bench/java/jobs"]
     command = java(main, *definitions(settings), *args, sources=sources, flags=[*THROUGHPUT, "-Xmx2g"])

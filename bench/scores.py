@@ -41,9 +41,9 @@ class Score:
         assert self.theirs is not None
         ratio = self.theirs / self.ours
         if self.deadline:
-            return ratio, self.theirs / self.aim, f"under {duration(self.aim)}"
+            return ratio, max(self.theirs / self.aim, 1), f"under {duration(self.aim)}"
         if self.limit and self.theirs / self.aim < self.limit:
-            needed = SHARE_OF_MACHINE * self.theirs / self.limit
+            needed = max(SHARE_OF_MACHINE * self.theirs / self.limit, 1)
             return ratio, needed, f"{times(needed)}, not {self.aim:g}x: the machine's limit is {self.show(self.limit)}"
         return ratio, self.aim, f"{self.aim:g}x"
 
@@ -52,7 +52,7 @@ class Score:
         if self.theirs is not None:
             ratio, needed, aim_text = self.verdict()
             ratio_text = times(ratio)
-            if ratio < max(needed, 1):
+            if ratio < needed:
                 ratio_text = f"**{ratio_text}, {'a loss' if ratio < 1 else 'short'}**"
         return [self.work, self.peer, str(self.copies), *map(self.show, (self.ours, self.theirs)), ratio_text, aim_text]
 

@@ -34,8 +34,8 @@ def tables(bench: Bench) -> Iterator[Table | Score]:
             for (direction, a, b), limit in zip(compare(curl, curl, files), limits, strict=True):
                 yield Score(f"WebHDFS: {direction} of {what}", "HDFS", unit, a, b, 2, limit=limit)
         with bench.surviving(f"the shell on {what}"):
-            for direction, a, b in compare(our_shell, hadoop_shell, files):
+            for direction, a, b in compare(our_shell, hadoop_shell, large if files is large else fewer):
                 rows.append([f"{direction} of {what}", rate(1, a), rate(1, b), speedup(a, b)])
     shutil.rmtree(large.folder)
-    caption = f"**The shell**, in MiB or files a second. dfs copies {many.amount:,} small files, HDFS {fewer.amount:,}."
+    caption = f"**The shell**, in MiB or files a second. Each copies {fewer.amount:,} small files."
     yield Table(caption, ["copy", "dfs", "HDFS", "ratio"], rows)

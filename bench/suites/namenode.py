@@ -49,11 +49,10 @@ def tables(bench: Bench) -> Iterator[Table | Score]:
     header = ["files", "time to make them", "resident MiB", "resident B a file", "the tree's B a file", "disk B a file"]
     yield Table(caption, header, rows)
 
-    resident = None
+    resident, first, last = None, bench.scale.namespace // 10, bench.scale.namespace // 2
     if bench.peers:
-        first, last = bench.scale.namespace // 10, bench.scale.namespace // 2
         resident, heap = growth_on_hdfs(bench, first, last)
         caption = f"**HDFS's namenode:** what each file adds, from {first:,} files to {last:,}."
         yield Table(caption, ["measure", "B a file"], [["resident", figure(resident)], ["live heap", figure(heap)]])
     work = f"namenode's resident memory for each of {files:,} files"
-    yield Score(work, "HDFS", "B", readings[-1].resident / files, resident, 2)
+    yield Score(work, f"HDFS, its growth up to {last:,}", "B", readings[-1].resident / files, resident, 2)
