@@ -1,5 +1,7 @@
 //! Every command as one tree, whoever parses it, and the scripts that complete them in a shell.
 
+use std::collections::BTreeSet;
+
 use clap::{Arg, ArgAction, Command, ValueHint};
 use clap_complete::Shell;
 use dfs_mrengine::{builtin, streaming};
@@ -26,8 +28,12 @@ fn with_paths(name: &'static str) -> Command {
     Command::new(name).arg(Arg::new("PATH").num_args(1..).value_hint(ValueHint::AnyPath))
 }
 
-fn file_command((name, about): (&'static str, &'static str)) -> Command {
-    with_paths(name).about(about.split(['.', '\n']).next().unwrap_or(about))
+/// Hadoop's longer flags have one dash too, which the generator cannot write.
+fn file_command([name, syntax, about]: [&'static str; 3]) -> Command {
+    let flags = syntax.split(['[', ']', '|', ' ']).filter_map(|word| word.strip_prefix('-')).filter(|it| it.len() == 1);
+    let flags: BTreeSet<_> = flags.collect();
+    let flags = flags.into_iter().map(|flag| Arg::new(flag).short(flag.chars().next()).action(ArgAction::SetTrue));
+    with_paths(name).about(about.split(['.', '\n']).next().unwrap_or(about)).disable_help_flag(true).args(flags)
 }
 
 fn jobs() -> Command {

@@ -1,14 +1,13 @@
-//! `dfs config`, and the warning about a mistyped setting.
+//! `dfs config`: each setting, its value, and where that came from.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use dfs_protocol::spelling::closest;
 use dfs_protocol::{Config, catalog};
 use serde::Serialize;
-
-use crate::spelling::closest;
 
 /// Site files hold other programs' credentials, under names with these words.
 const SENSITIVE: [&str; 5] = ["secret", "password", "credential", ".key", "token"];
@@ -40,15 +39,6 @@ struct Row<'a> {
     value: &'a str,
     source: &'a str,
     about: &'a str,
-}
-
-/// Only near misses are told: Hadoop's site files hold hundreds of settings that dfs has no use for.
-pub fn warn_of_typos(config: &Config) {
-    for (key, _) in config.iter().filter(|(key, _)| catalog::find(key).is_none()) {
-        if let Some(meant) = closest(key, catalog::settings().map(|setting| setting.key)) {
-            eprintln!("dfs: warning: {} is not a setting; did you mean {meant}?", key.escape_debug());
-        }
-    }
 }
 
 pub fn describe(ConfigArgs { filter, json }: ConfigArgs, config: &Config, sources: &Sources) -> Result<String> {

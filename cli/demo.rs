@@ -85,7 +85,10 @@ fn top_words(fs: &FileSystem) -> Result<Vec<Ranked>> {
             let line = line?;
             let line = String::from_utf8_lossy(&line);
             let (word, count) = line.rsplit_once('\t').context("wordcount wrote a line without a count")?;
-            top.push(Reverse((count.parse()?, Reverse(word.to_owned()))));
+            // A table's rules and a list's dashes are counted too, but are no words to a reader.
+            if word.contains(char::is_alphanumeric) {
+                top.push(Reverse((count.parse()?, Reverse(word.to_owned()))));
+            }
             if top.len() > TOP_WORDS {
                 top.pop();
             }

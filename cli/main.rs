@@ -31,9 +31,20 @@ fn main() -> ExitCode {
     })
 }
 
-fn dispatch(Invocation { args, config, sources }: Invocation) -> Result<ExitCode> {
-    config::warn_of_typos(&config);
+fn dispatch(Invocation { mut args, config, sources }: Invocation) -> Result<ExitCode> {
+    // `help` is a file command, and knows only those.
+    if let [help, topic, ..] = &args[..]
+        && help == "help"
+        && !shell::is_command(topic)
+        && completions::tree().find_subcommand(topic).is_some()
+    {
+        args = [&args[1..], &["--help".to_owned()]].concat();
+    }
     let name = args.first().map_or("", String::as_str);
+    // A job gives these among its own warnings.
+    if !["job", "jar", "distcp"].contains(&name) {
+        dfs_protocol::catalog::typos(&config).iter().for_each(|typo| eprintln!("dfs: warning: {typo}"));
+    }
     if !shell::is_command(name) && !["fs", "jar", "dfsadmin", "balancer", "debug"].contains(&name) {
         spelling::check_command(&completions::tree(), &args)?;
     }

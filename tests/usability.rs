@@ -40,9 +40,15 @@ fn the_help_of_every_command_has_an_example_of_it() {
 }
 
 #[test]
+fn help_knows_the_commands_that_are_not_for_files() {
+    assert_eq!(dfs(&["help", "admin", "report"]).run().text(), dfs(&["admin", "report", "--help"]).run().text());
+}
+
+#[test]
 fn bash_completes_commands_and_flags() {
     let script = dfs(&["completions", "bash"]).run().text();
-    for (line, completed) in [("mkd", "mkdir"), ("job run wordc", "wordcount"), ("admin balance --thr", "--threshold")]
+    for (line, completed) in
+        [("mkd", "mkdir"), ("mkdir -", "-p"), ("job run wordc", "wordcount"), ("admin balance --thr", "--threshold")]
     {
         let ask = format!(
             r#"COMP_WORDS=(dfs {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))

@@ -213,9 +213,9 @@ pub fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().chain(UNLISTED).find(|command| command.name == name.strip_prefix('-').unwrap_or(name))
 }
 
-/// The name of each listed command, and what it does.
-pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
-    COMMANDS.iter().map(|command| (command.name, command.about))
+/// The name of each listed command, its syntax, and what it does.
+pub fn summaries() -> impl Iterator<Item = [&'static str; 3]> {
+    COMMANDS.iter().map(|command| [command.name, command.syntax, command.about])
 }
 
 impl Command {

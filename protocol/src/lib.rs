@@ -17,6 +17,7 @@ mod node;
 pub mod reports;
 pub mod rpc;
 pub mod socket;
+pub mod spelling;
 mod tls;
 pub mod transfer;
 mod trust;

@@ -137,7 +137,7 @@ def test_an_idempotency_key_starts_one_job_even_across_a_crash(api: Api) -> None
     api.submit("k", WORDCOUNT | {"inputs": ["/missing"]}, 404)
     with ThreadPoolExecutor() as pool:
         [job] = set(pool.map(lambda _: api.submit("k", WORDCOUNT)["id"], range(6)))
-    assert job in api.submit("k", WORDCOUNT | {"output": "/other"}, 409)["RemoteException"]["message"]
+    assert job in api.submit("k", WORDCOUNT | {"output": "/other"}, 400)["RemoteException"]["message"]
     api.cluster.dfs("mkdir", "/guest")
     api.cluster.dfs("chown", "guest", "/guest")
     assert api.submit("k", WORDCOUNT | {"output": "/guest/out"}, user="guest")["id"] != job

@@ -81,6 +81,16 @@ fn a_bad_request_gets_its_status_and_its_cause() {
 }
 
 #[test]
+fn a_mistyped_setting_is_warned_of_once_however_the_job_came() {
+    let cluster = workers(1, 2, &[]);
+    cluster.put("/in", b"a\n");
+    let request = json!({"job": "sort", "inputs": ["/in"], "output": "/out", "config": {"dfs.replicaton": "2"}});
+    let typo = "dfs.replicaton is not a setting; did you mean dfs.replication?";
+    assert_eq!(run(&cluster, request)["warnings"], json!([typo]));
+    assert_eq!(dfs(&cluster, "job run sort -Ddfs.replicaton=2 /in /again").ok().stderr.matches(typo).count(), 1);
+}
+
+#[test]
 fn a_program_that_cannot_run_on_the_workers_is_told_so() {
     let cluster = workers(1, 2, &[]);
     cluster.put("/in", b"a\n");

@@ -64,8 +64,7 @@ impl Term {
         match earlier.await {
             Ok((status, request)) if request == key.request => Ok(status),
             Ok((status, _)) => {
-                let message = format!("this Idempotency-Key came with another request, which is {}", status.id);
-                Err(Error::new(ErrorKind::AlreadyExists, message))
+                Err(Error::illegal(format!("this Idempotency-Key came with another request, which is {}", status.id)))
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 self.clone().submit(user, author, request, Some(key)).await

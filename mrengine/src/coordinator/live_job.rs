@@ -79,7 +79,7 @@ pub(super) fn queued(id: JobId, submission: &Submission, submitted: u64) -> JobS
         submitted,
         finished: None,
         counters: Counters::default(),
-        warnings: Vec::new(),
+        warnings: dfs_protocol::catalog::typos(&plan.args.config).into_iter().take(MAX_WARNINGS / 2).collect(),
         error: None,
     }
 }

@@ -45,7 +45,10 @@ impl Streaming {
         };
         task.count(TASK, MAP_INPUT_RECORDS, given.records);
         // A script reads ahead, so the record that it failed on may lie anywhere among those that it was given.
-        mapped.with_context(|| format!("{}, in the records from byte {} to {}", piece.path, piece.start, given.offset))
+        mapped.with_context(|| match given.records {
+            ..2 => format!("{}, at byte {}", piece.path, given.offset),
+            _ => format!("{}, in the records from byte {} to {}", piece.path, piece.start, given.offset),
+        })
     }
 
     /// Gives each record of the input as the line that a mapper reads.

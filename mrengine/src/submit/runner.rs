@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use dfs_client::Credentials;
-use dfs_protocol::Config;
+use dfs_protocol::{Config, catalog};
 
 use super::console::{Console, printable};
 use super::interrupt::Interrupt;
@@ -76,6 +76,7 @@ impl Runner {
     fn run_here(&self, definition: &Definition, args: &JobArgs) -> Result<Counters> {
         let plan = definition.plan(args, &Storage::Local, local::slots())?;
         let (mut console, interrupt) = (Console::new(self.style), Interrupt::catch());
+        console.warn(&catalog::typos(&args.config));
         let side_dir = tempfile::Builder::new().prefix("dfs-files-").tempdir().context("cannot make a folder")?;
         side_files::fetch(&side_files::parse(&plan.side_files, &plan.args.config)?, None, side_dir.path())?;
         let report = local::run(definition, &plan, side_dir.path(), &mut |progress| {

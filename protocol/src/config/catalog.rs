@@ -1,5 +1,8 @@
 //! The settings that dfs knows, and their defaults. `catalog.txt` is the one place that states them.
 
+use super::Config;
+use crate::spelling::closest;
+
 const CATALOG: &str = include_str!("catalog.txt");
 
 /// A line of the catalog.
@@ -26,6 +29,15 @@ pub fn settings() -> impl Iterator<Item = Setting> {
 /// The line that describes `key`.
 pub fn find(key: &str) -> Option<Setting> {
     settings().find(|it| it.key.strip_suffix('*').map_or(it.key == key, |prefix| key.starts_with(prefix)))
+}
+
+/// A warning for each near miss in `config`. Others pass: Hadoop's site files hold hundreds that dfs has no use for.
+pub fn typos(config: &Config) -> Vec<String> {
+    let warning = |key: &str| {
+        let meant = closest(key, settings().map(|setting| setting.key))?;
+        Some(format!("{} is not a setting; did you mean {meant}?", key.escape_debug()))
+    };
+    config.iter().filter(|(key, _)| find(key).is_none()).filter_map(|(key, _)| warning(key)).collect()
 }
 
 /// The value that `key` has when nothing sets it, if that is a fixed one.
