@@ -19,6 +19,7 @@ const GATHER: Duration = Duration::from_secs(1);
 pub const BATCH_BYTES: usize = 2 << 20;
 /// How long after a failed rebuild the next is tried.
 const RETRY: Duration = Duration::from_secs(10);
+const TRIM_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Checkpointer {
     pub shared: Arc<Shared>,
@@ -36,6 +37,7 @@ impl Checkpointer {
     pub fn run(mut self) {
         self.check_image();
         self.write(RowChanges::default());
+        let mut trimmed = Instant::now();
         loop {
             let (changes, requests, closed) = self.take();
             self.write(changes);
@@ -47,6 +49,10 @@ impl Checkpointer {
             }
             if closed {
                 break;
+            }
+            if trimmed.elapsed() > TRIM_EVERY {
+                trim_heap();
+                trimmed = Instant::now();
             }
         }
         if let Some(Err(error)) = self.table.as_ref().map(Table::flush) {
@@ -176,5 +182,14 @@ impl Checkpointer {
 
     fn header(&self, position: Position) -> Header {
         Header { cluster: self.cluster.clone(), position, written_ms: dfs_protocol::now_ms() }
+    }
+}
+
+/// sled's short-lived buffers leave holes among the namespace's tables, which glibc would keep resident.
+fn trim_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it releases only pages that no allocation holds.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
