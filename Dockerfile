@@ -1,9 +1,9 @@
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked && strip target/release/dfs
 
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 # curl is for health checks. A new volume takes its owner from /data.
 RUN apt-get update && apt-get install --yes --no-install-recommends curl && rm -r /var/lib/apt/lists \
     && useradd --uid 10000 --user-group --home-dir /data dfs \

@@ -71,11 +71,11 @@ class Round:
         amounts = [*large, self.ranges, self.creates, self.reads, self.stats, *[self.changes] * len(CHANGES)]
         return {operation: count for operation, count in zip(LABELS, amounts, strict=True) if count}
 
-    def times(self, factor: float) -> "Round":
+    def times(self, factor: float) -> Round:
         scaled = Round(*(max(1, round(amount * factor)) if amount else 0 for amount in astuple(self)))
         return replace(scaled, passes=self.passes)
 
-    def lasting(self, seconds: float, costs: Costs) -> "Round":
+    def lasting(self, seconds: float, costs: Costs) -> Round:
         """The round in which each operation takes about `seconds`. The large file keeps its size."""
 
         def count(*operations: str, each: int = 1) -> int:

@@ -54,7 +54,7 @@ class Trial:
     def runs(self) -> int:
         return 1 if self.sparing else self.bench.scale.runs * (7 if self.is_tiny else 1)
 
-    def compare(self, engines: dict[str, "Engine"], keep: Path | None = None) -> dict[str, float]:
+    def compare(self, engines: dict[str, Engine], keep: Path | None = None) -> dict[str, float]:
         """Each engine's seconds, provided that all outputs agree. `keep` gets the first one's output."""
         fingerprint = outputs.of_bytes if self.workload.ordered else outputs.of_lines
         times, fingerprints = {}, {}

@@ -28,7 +28,7 @@ class Workload:
     # Whether its output is as long as its input.
     writes_all: bool = False
 
-    def stored_once(self) -> "Workload":
+    def stored_once(self) -> Workload:
         return replace(self, command=(*self.command, "-D", "dfs.replication=1"))
 
 

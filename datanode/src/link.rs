@@ -1,7 +1,6 @@
 //! A datanode's standing with one namenode: it registers, reports, and carries out orders.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -94,7 +93,7 @@ impl Link {
         self.shared.standings.send_modify(|standings| drop(standings.insert(self.namenode.clone(), standing)));
     }
 
-    async fn serve(&self, last_error: &mut Option<Error>) -> Result<Infallible> {
+    async fn serve(&self, last_error: &mut Option<Error>) -> Result<!> {
         let cluster = self.shared.identity.lock().cluster;
         let registration = Registration { node: self.shared.node.clone(), cluster, load: self.shared.load() };
         let welcome: Welcome = self.shared.http.json(self.post(reports::REGISTER, &registration, CALL_TIMEOUT)).await?;
@@ -142,7 +141,7 @@ impl Session<'_> {
     }
 
     /// Lists all replicas at first and in each new term, and otherwise those that change.
-    async fn report(&self) -> Result<Infallible> {
+    async fn report(&self) -> Result<!> {
         let (shared, mut terms, mut sequence) = (&self.link.shared, self.term.subscribe(), 0);
         let mut full = Some(FullReport { term: *terms.borrow_and_update() });
         loop {
@@ -172,7 +171,7 @@ impl Session<'_> {
         }
     }
 
-    async fn obey(&self) -> Result<Infallible> {
+    async fn obey(&self) -> Result<!> {
         let mut batch = 0;
         loop {
             let (session, load, term) = (self.welcome.session, self.link.shared.load(), *self.term.borrow());

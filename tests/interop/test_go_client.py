@@ -11,7 +11,7 @@ from rig.clusters import Cluster
 from rig.compatibility import Outcome, Tally
 from rig.process import run
 
-MODULE = "github.com/colinmarc/hdfs/v2@v2.4.0"
+MODULE = "github.com/colinmarc/hdfs/v2@v2.14.0"
 STATUS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 EXCUSES = {"Snapshot": "Snapshots"}
 # Their first line is `t.Skip()`, so they run against no server.

@@ -56,7 +56,7 @@ fn a_cluster_in_one_process_runs_jobs_and_remembers_them_after_a_restart() {
 
     assert_eq!(dfs(&["cat", "/out/part-r-00000"], "").text(), counts);
     let listed: Vec<JobStatus> = serde_json::from_str(&dfs(&["job", "list", "--json"], "").text()).unwrap();
-    assert!(matches!(&listed[..], [job] if job.name == "wordcount" && job.state == JobState::Succeeded));
+    std::assert_matches!(&listed[..], [job] if job.name == "wordcount" && job.state == JobState::Succeeded);
 }
 
 #[test]

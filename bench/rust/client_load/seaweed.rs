@@ -1,6 +1,5 @@
 //! SeaweedFS as a store, through its filer's HTTP API on connections that are kept open.
 
-use std::convert::Infallible;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
@@ -41,7 +40,7 @@ impl Store for Filer {
     type Open = String;
 
     async fn write(&self, path: &str, piece: &'static [u8], times: usize) -> Result<()> {
-        let body = Body::wrap_stream(stream::iter(repeat_n(Ok::<_, Infallible>(piece), times)));
+        let body = Body::wrap_stream(stream::iter(repeat_n(Ok::<_, !>(piece), times)));
         let request = self.request(Method::PUT, path).query(&[("fsync", true)]);
         fetch(request.header(CONTENT_LENGTH, piece.len() * times).body(body)).await.map(drop)
     }

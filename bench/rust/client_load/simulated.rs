@@ -1,7 +1,6 @@
 //! A large cluster as its namenode sees it: datanodes that report but store nothing, and files whose data is never sent.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -102,7 +101,7 @@ impl Node {
     }
 
     /// One session: a full report, then heartbeats with the new replicas between them. Orders are ignored.
-    async fn serve(&self, reported: &mut Option<oneshot::Sender<()>>) -> Result<Infallible> {
+    async fn serve(&self, reported: &mut Option<oneshot::Sender<()>>) -> Result<!> {
         let load = Load { usage: Usage { capacity: 1 << 46, used: 0, remaining: 1 << 46 }, ..Load::default() };
         let registration = Registration { node: self.identity.clone(), cluster: None, load };
         let Welcome { session, mut term, .. } = self.post(reports::REGISTER, &registration).await?.json().await?;

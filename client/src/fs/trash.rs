@@ -171,7 +171,7 @@ impl FileSystem {
 fn checkpoint_time(name: &str) -> Option<Timestamp> {
     let digits = name.split('-').next()?;
     // Old versions of Hadoop left out the seconds.
-    let digits = Some(format!("{digits:0<12}")).filter(|_| matches!(digits.len(), 10 | 12))?;
+    let digits = matches!(digits.len(), 10 | 12).then(|| format!("{digits:0<12}"))?;
     TimeZone::system().to_timestamp(civil::DateTime::strptime(CHECKPOINT_FORMAT, digits).ok()?).ok()
 }
 

@@ -1,6 +1,5 @@
 //! A writer's hold on one file, and the calls that only its holder may make.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use dfs_protocol::proto::*;
@@ -67,7 +66,7 @@ impl Lease {
         (self.path.clone(), self.holder.clone(), self.status.file_id)
     }
 
-    pub(super) async fn keep_renewing(&self) -> Infallible {
+    pub(super) async fn keep_renewing(&self) -> ! {
         loop {
             tokio::time::sleep(RENEWAL_PERIOD).await;
             if let Err(error) = self.fs.call(&RenewLeaseRequest { client_name: self.holder.clone() }).await {

@@ -180,7 +180,7 @@ fn damage_to_a_nearby_map_output_fails_one_attempt_and_the_next_asks_for_it_agai
     fs::write(&shuffle.0, bytes).unwrap();
     assert!(task(TaskKind::Reduce, 0).run_reduce(&mut shuffle).unwrap_err().to_string().contains("checksum"));
     task(TaskKind::Reduce, 1).run_reduce(&mut shuffle).unwrap_err();
-    assert!(matches!(shuffle.1, Some(Err(AcceptError::Source(_)))));
+    std::assert_matches!(shuffle.1, Some(Err(AcceptError::Source(_))));
 }
 
 /// Offers each segment damaged, cut short, whole and whole again, as a shuffle over a bad network might.
@@ -192,8 +192,8 @@ impl Shuffle for Unreliable {
             let offer = |bytes: &[u8]| sink.accept(map as u32, segment.len() as u64, &mut Cursor::new(bytes));
             let mut damaged = segment.clone();
             damaged[fastrand::Rng::with_seed(map as u64).usize(..segment.len())] ^= 4;
-            assert!(matches!(offer(&damaged), Err(AcceptError::Source(_))));
-            assert!(matches!(offer(&segment[..segment.len() - 1]), Err(AcceptError::Source(_))));
+            std::assert_matches!(offer(&damaged), Err(AcceptError::Source(_)));
+            std::assert_matches!(offer(&segment[..segment.len() - 1]), Err(AcceptError::Source(_)));
             offer(segment).and_then(|()| offer(segment))?;
         }
         Ok(())

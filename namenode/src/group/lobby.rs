@@ -174,10 +174,10 @@ mod tests {
     #[test]
     fn only_the_first_peer_founds_and_only_if_all_are_empty() {
         let (empty, cluster) = (|id| Some((id, None)), ClusterId::random());
-        assert!(matches!(step(1, [empty(1), empty(2), empty(3)]), Ok(Step::Found(members)) if members.len() == 3));
-        assert!(matches!(step(2, [empty(1), empty(2), empty(3)]), Ok(Step::Wait(_))));
-        assert!(matches!(step(1, [empty(1), empty(2), None]), Ok(Step::Wait(_))));
-        assert!(matches!(step(1, [empty(1), empty(2), empty(2)]), Ok(Step::Wait(_))));
+        std::assert_matches!(step(1, [empty(1), empty(2), empty(3)]), Ok(Step::Found(members)) if members.len() == 3);
+        std::assert_matches!(step(2, [empty(1), empty(2), empty(3)]), Ok(Step::Wait(_)));
+        std::assert_matches!(step(1, [empty(1), empty(2), None]), Ok(Step::Wait(_)));
+        std::assert_matches!(step(1, [empty(1), empty(2), empty(2)]), Ok(Step::Wait(_)));
         assert_eq!(step(1, [empty(1), None, Some((3, Some(cluster)))]), Ok(Step::Join(cluster, "c:1".into())));
         assert!(step(9, [empty(1), empty(2), empty(3)]).is_err());
         assert!(step(1, [empty(1), Some((2, Some(ClusterId::random()))), Some((3, Some(cluster)))]).is_err());

@@ -100,7 +100,7 @@ impl Wire {
 }
 
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::io(format!("cannot encode a message: {error}")))
+    postcard::to_vec(value).map_err(|error| Error::io(format!("cannot encode a message: {error}")))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

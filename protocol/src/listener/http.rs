@@ -1,6 +1,5 @@
 //! Serves one HTTP connection. No route sees a request before its sender is known.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Router;
@@ -38,7 +37,7 @@ pub(super) async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Pee
         let (peer, routes) = (peer.clone(), routes.clone());
         async move {
             let answer = answer(peer, request.map(Body::new), &routes).await;
-            Ok::<_, Infallible>(answer.unwrap_or_else(IntoResponse::into_response))
+            Ok::<_, !>(answer.unwrap_or_else(IntoResponse::into_response))
         }
     });
     let mut server = http1::Builder::new();

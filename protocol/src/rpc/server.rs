@@ -118,7 +118,7 @@ pub(crate) async fn serve(stream: TcpStream, peer: Peer, service: &dyn RpcServic
 }
 
 impl Session<'_> {
-    async fn run(&mut self, link: &mut Link) -> Result<std::convert::Infallible> {
+    async fn run(&mut self, link: &mut Link) -> Result<!> {
         let mut idle_check = tokio::time::interval_at(tokio::time::Instant::now() + IDLE_TIMEOUT, IDLE_TIMEOUT);
         let mut active = false;
         loop {

@@ -9,7 +9,7 @@ from rig.cache import CACHE, ROOT, cached
 from rig.process import Argument, run
 
 SOURCES = ROOT / "tests/interop/java"
-RESOLVER = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
+RESOLVER = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:build-classpath"
 
 # For runs of a few seconds, where the optimising compiler costs more than it gains.
 SHORT_LIVED = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
@@ -57,7 +57,7 @@ def compiled(*sources: Path) -> Path:
 
     def compile_into(folder: Path) -> None:
         # -path and -classfile warn about Hadoop's jars, not about our sources.
-        lint = ["-Xlint:all,-path,-classfile", "-Werror", "-proc:none", "-encoding", "UTF-8"]
+        lint = ["-Xlint:all,-path,-classfile", "-Werror", "-proc:none", "--release", "25"]
         run(["javac", *(f"-J{flag}" for flag in SHORT_LIVED), *lint, "-cp", ":".join(jars()), "-d", folder, *files])
 
     return cached("classes", "".join([*jars(), *(file.read_text() for file in files)]), compile_into)

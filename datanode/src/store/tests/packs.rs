@@ -59,7 +59,7 @@ fn deleted_replicas_leave_no_bytes_and_a_full_pack_goes_with_its_last() {
 
     even.iter().try_for_each(|block| store.delete(*block, 0)).unwrap();
     store.reclaim();
-    assert!(matches!(&disk.packs()[..], [filling] if filling[64..].iter().all(|byte| *byte == 0)));
+    std::assert_matches!(&disk.packs()[..], [filling] if filling[64..].iter().all(|byte| *byte == 0));
     assert!(open(&disk).blocks().is_empty() && disk.packs().is_empty());
 }
 

@@ -142,6 +142,6 @@ fn mangled_acks_are_laid_at_the_door_of_the_node_that_sent_them() {
         delimited::write(&mut bytes, &PipelineAck { reply: vec![0], downstream_ack_time_nanos: Some(5), seqno: 0 });
         mangle(&mut bytes, &mut Rng::with_seed(seed));
         next.write_all(&bytes).and(next.shutdown(Shutdown::Write)).unwrap();
-        assert!(matches!(client.exchange(&[]), Ok(()) | Err((1, _))), "seed {seed}");
+        std::assert_matches!(client.exchange(&[]), Ok(()) | Err((1, _)), "seed {seed}");
     }
 }
