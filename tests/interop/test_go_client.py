@@ -13,7 +13,7 @@ from rig.process import run
 
 MODULE = "github.com/colinmarc/hdfs/v2@v2.14.0"
 STATUS = {"pass": "passed", "fail": "failed", "skip": "skipped"}
-EXCUSES = {"Snapshot": "Snapshots"}
+EXCUSES = {"Snapshot": "Snapshots", "EncryptedZone": "Encryption zones"}
 # Their first line is `t.Skip()`, so they run against no server.
 DISABLED_UPSTREAM = "^(TestFileWriteLeaseRenewal|TestListXAttrsWithoutPermission)$"
 

@@ -95,10 +95,11 @@
       <artifactId>junit-platform-launcher</artifactId>
       <version>6.1.3</version>
     </dependency>
+    <!-- Hadoop's test jars call methods that later releases of AssertJ no longer have. -->
     <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
-      <version>3.27.7</version>
+      <version>3.12.2</version>
     </dependency>
     <dependency>
       <groupId>org.mockito</groupId>
