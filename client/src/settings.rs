@@ -19,6 +19,8 @@ pub(crate) struct Settings {
     pub checksum_mode: ChecksumMode,
     /// A whole number of checksum chunks.
     pub packet_size: usize,
+    /// How much of a file one call to the namenode locates.
+    pub locate_ahead: u64,
     pub umask: u16,
     pub home_prefix: String,
     pub trash_interval: Duration,
@@ -44,6 +46,7 @@ impl Settings {
             checksum,
             checksum_mode: choice(config, "dfs.checksum.combine.mode", modes)?,
             packet_size: (packet_size / checksum.chunk().max(4)).max(1) * checksum.chunk(),
+            locate_ahead: config.size("dfs.client.read.prefetch.size")?.max(1),
             umask: config.value::<Umask>("fs.permissions.umask-mode")?.0,
             home_prefix: config.value("dfs.user.home.dir.prefix")?,
             trash_interval: minutes(config, "fs.trash.interval")?,

@@ -35,6 +35,26 @@ fn files_that_end_at_any_boundary_read_back_from_any_offset() {
 }
 
 #[test]
+fn threads_share_a_reader_of_a_file_that_takes_several_calls_to_locate() {
+    let cluster = small_blocks(1);
+    let (fs, data) = (connect(&cluster, &[("dfs.client.read.prefetch.size", "1")]), random_bytes(4, 8 * BLOCK));
+    fs.write("/f", &data).unwrap();
+    let reader = fs.open("/f").unwrap();
+    let check = |block: usize| {
+        let at = block * BLOCK;
+        assert!(reader.read_at(at as u64, 100).unwrap() == data[at..][..100], "block {block}");
+    };
+    std::thread::scope(|scope| {
+        for block in 0..8 {
+            scope.spawn(move || check(block));
+        }
+    });
+    // No thread has lost what another located, so the namenode need not be asked again.
+    fs.rename_classic("/f", "/moved").unwrap();
+    (0..8).for_each(check);
+}
+
+#[test]
 fn random_writes_flushes_appends_and_truncates_match_a_model() {
     let cluster = small_blocks(3);
     let (fs, mut random) = (connect(&cluster, &[]), fastrand::Rng::with_seed(2));

@@ -13,8 +13,6 @@ use crate::FileSystem;
 use crate::datanodes::SUSPICIOUS_SILENCE;
 use crate::located::{op_header, require_plain, retain_nodes};
 
-/// How much of a file one call to the namenode locates.
-const LOCATE_AHEAD: u64 = 4 << 30;
 /// When every replica has failed, the namenode is asked again after each of these pauses.
 const PAUSES: [Duration; 4] =
     [Duration::ZERO, Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
@@ -31,7 +29,7 @@ pub(crate) struct FileBlocks {
     last: Option<LocatedBlock>,
     last_is_open: bool,
     under_construction: bool,
-    /// By offset.
+    /// By offset. Reads at distant offsets share it, so a block is only ever added or brought up to date.
     known: Mutex<BTreeMap<u64, Arc<LocatedBlock>>>,
 }
 
@@ -65,7 +63,7 @@ impl FileBlocks {
     pub(crate) async fn open(fs: &FileSystem, path: &str) -> Result<Self> {
         let (path, mut pauses) = (fs.resolve(path)?, PAUSES.into_iter());
         loop {
-            let located = fs.locate(&path, 0, LOCATE_AHEAD).await?;
+            let located = fs.locate(&path, 0, fs.settings().locate_ahead).await?;
             require_plain(&path, located.file_encryption_info, located.ec_policy)?;
             let open_block = located.last_block.as_ref().filter(|_| !located.is_last_block_complete);
             let len = match open_block {
@@ -108,12 +106,12 @@ impl FileBlocks {
             }
             (block.offset, Arc::new(block))
         });
-        *self.known.lock() = blocks.collect();
+        self.known.lock().extend(blocks);
     }
 
     /// Fetches fresh locations and tokens for the blocks from `offset` on.
     async fn refresh(&self, offset: u64) -> Result<()> {
-        let located = self.fs.locate(&self.path, offset, LOCATE_AHEAD).await?;
+        let located = self.fs.locate(&self.path, offset, self.fs.settings().locate_ahead).await?;
         let has_last =
             |located: &LocatedBlocks| located.blocks.iter().chain(&located.last_block).any(|b| self.is_last(b));
         if let Some(last) = &self.last
