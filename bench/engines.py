@@ -127,6 +127,8 @@ def hadoop(trial: Trial, output: Path) -> float | None:
     if trial.workload.name == "terasort":
         # Its parts lie in order, so it can have a reducer for each core and still give the same bytes.
         settings["mapreduce.job.reduces"] = str(CORES)
+        # They share one heap, of which each would otherwise take 70%.
+        settings["mapreduce.reduce.shuffle.input.buffer.percent"] = str(0.5 / CORES)
     main, *args = expand(trial.workload.hadoop, trial.input, output)
     sources = [ROOT / "bench/java/jobs"]
     command = java(main, *definitions(settings), *args, sources=sources, flags=[*THROUGHPUT, "-Xmx2g"])
